@@ -40,7 +40,7 @@ class Scores:
 
 
 class Stream(Protocol):
-    """A task's experience. It must pickle: a checkpoint of an online run holds its stream."""
+    """A task's experience."""
 
     def collect(self, weights: Weights) -> Batch:
         """Act with `weights` and return the new experience: one step's in the `online` role, else a batch."""
@@ -58,10 +58,10 @@ class Problem(ABC, Generic[ConfigT]):
     def __init__(self, config: ConfigT) -> None:
         self.config = config
 
-    def check(self) -> None:  # noqa: B027
+    def check(self) -> None:
         """Raise InputError, quickly, if this machine lacks a file that the config names."""
 
-    def prepare(self, splits: Sequence[Split]) -> None:  # noqa: B027
+    def prepare(self, splits: Sequence[Split]) -> None:
         """Do slow one-off work for these splits, such as filling a cache, before any runner starts."""
 
     @abstractmethod

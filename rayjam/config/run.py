@@ -1,0 +1,96 @@
+"""Settings that every problem shares."""
+
+from pathlib import Path
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from rayjam.config.service import ServiceSettings
+from rayjam.config.settings import Settings
+
+
+class MetaSettings(Settings):
+    """The outer loop."""
+
+    method: Literal["maml", "first-order", "reptile", "joint", "none"] = "maml"
+    tasks_per_iteration: int = Field(2, ge=1, le=4096)
+    group_size: int = Field(1, ge=1, le=4096)
+    """Tasks that go to one runner together. Fixed here, so that sums do not depend on the worker count."""
+    inner_steps: int = Field(1, ge=0, le=100)
+    inner_lr: float = Field(0.01, gt=0)
+    """α, the step size of the inner gradient steps."""
+    outer_lr: float = Field(0.003, gt=0)
+    """β, Adam's step size."""
+    final_lr_share: float = Field(1.0, ge=0, le=1)
+    """The outer step size falls in a straight line to this share of itself."""
+    target_blend: float = Field(0.01, gt=0, le=1)
+    """The share of the weights that enters the target network at each outer update."""
+    online_steps: int = Field(50, ge=1, le=1_000_000)
+    """Steps of online learning, with the `adapt` settings, for each task under `reptile` and `none`."""
+    reptile_step: float = Field(0.5, gt=0, le=1)
+    max_loss: float = Field(1e6, gt=0)
+    """A larger loss counts as divergence and fails the run."""
+    pool_size: int = Field(1, ge=1, le=64)
+    pool_rule: Literal["nearest", "paper"] = "nearest"
+    pool_spacing: float = Field(0.0, ge=0)
+    """κ. `paper`: the width of a distance bin. `nearest`: a task farther than this opens a free slot."""
+    pool_blend: float = Field(0.5, gt=0, le=1)
+    """λ, the share of newly adapted weights that `rayjam adapt` blends into a pool's slot."""
+
+    @model_validator(mode="after")
+    def _bins_have_width(self) -> Self:
+        if self.pool_rule == "paper" and self.pool_spacing == 0:
+            raise ValueError("pool_rule=paper needs a pool_spacing above 0")
+        return self
+
+
+class AdaptSettings(Settings):
+    """Online fine-tuning with replay: on a held-out task, and in training under `reptile` and `none`."""
+
+    steps: int | None = Field(100, ge=0, le=10_000_000)
+    """Steps on a held-out task. Null means iterations × meta.online_steps, the budget of a `none` run."""
+    lr: float = Field(0.001, gt=0)
+    batch_size: int = Field(32, ge=1, le=4096)
+    replay_size: int = Field(2000, ge=1, le=1_000_000)
+    update_every: int = Field(1, ge=1)
+    target_blend: float = Field(0.01, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _replay_holds_a_batch(self) -> Self:
+        if self.replay_size < self.batch_size:
+            raise ValueError(f"replay_size {self.replay_size} is below batch_size {self.batch_size}")
+        return self
+
+
+class RunConfig(ServiceSettings):
+    """A whole run. Each problem adds its own keys in a subclass."""
+
+    includes: ClassVar[dict[str, tuple[Path, str]]] = {}
+    """Keys whose value may be a name or a file: the folder of the named files, and the default name."""
+    baseline_presets: ClassVar[dict[str, str]] = {}
+    """Each baseline's name, with the preset that `rayjam evaluate NAME` scores it under."""
+
+    problem: str
+    """`jamming`, `localization`, or `package.module:Class` for your own."""
+    name: str = Field("run", min_length=1, max_length=100)
+    description: str = ""
+    seed: int = Field(0, ge=0, lt=2**63)
+    iterations: int = Field(100, ge=0, le=10_000_000)
+    """Outer updates."""
+    device: str = Field("cpu", pattern=r"^(cpu|cuda(:\d+)?)$")
+    episodes: int = Field(1, ge=1, le=10_000)
+    """How often each held-out task is adapted to and scored, with another seed each time."""
+    task: str | None = None
+    """Score or adapt to this task alone, by name."""
+    meta: MetaSettings = MetaSettings()
+    adapt: AdaptSettings = AdaptSettings()
+
+    @staticmethod
+    def service_keys() -> set[str]:
+        """The keys that say where and how a run executes, and never change its result."""
+        return set(ServiceSettings.model_fields)
+
+    @property
+    def adaptation_steps(self) -> int:
+        """`adapt.steps`, with null worked out."""
+        return self.iterations * self.meta.online_steps if self.adapt.steps is None else self.adapt.steps

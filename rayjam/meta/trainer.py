@@ -1,0 +1,130 @@
+"""The outer loop's state and arithmetic, free of Ray."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+import torch
+
+from rayjam.errors import RunError
+from rayjam.meta.groups import Assignment, Broadcast, Group, GroupResult, run_group
+from rayjam.meta.online import Curve, FineTuner
+from rayjam.meta.optimiser import Learner
+from rayjam.meta.pool import Pool
+from rayjam.meta.problem import Problem, Task, Weights
+from rayjam.meta.seeds import derive_seed, one_thread
+from rayjam.meta.weights import Arrays, copied, prefixed, to_arrays, under
+
+
+class Trainer:
+    """One iteration is `plan`, `run_group` on each group (anywhere), and `apply` with the results in order.
+
+    Under `none` there are no groups: `apply` learns the first training task online, in this process.
+    All randomness derives from (seed, iteration), so `state` needs no generator.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.iteration = 0
+        config = problem.config
+        start = problem.initial_weights(derive_seed(config.seed, "weights"))
+        self._online = (
+            FineTuner(problem, copied(start, config.device)) if config.meta.method == "none" else None
+        )
+        self._learners = (
+            [self._online.learner] if self._online else [Learner(start) for _ in range(config.meta.pool_size)]
+        )
+        self.pool = Pool(config.meta, [learner.weights for learner in self._learners])
+        """Always the current weights: updates happen in place."""
+
+    def plan(self, tasks: Sequence[Task]) -> tuple[Broadcast, list[Group]]:
+        """Split `meta.tasks_per_iteration` drawn tasks into groups. Call it once an iteration.
+
+        The broadcast's arrays are views of the weights, valid until `apply`.
+        """
+        if self._online:
+            return {}, []
+        items = []
+        for position, task in enumerate(tasks):
+            seed = derive_seed(self.problem.config.seed, "task", self.iteration, position)
+            items.append(Assignment(task, seed, self.pool.assign(self.problem, task, seed)))
+        learners = {item.slot: self._learners[item.slot] for item in items}
+        size = self.problem.config.meta.group_size
+        return (
+            {slot: (to_arrays(one.weights), to_arrays(one.target)) for slot, one in learners.items()},
+            [items[start : start + size] for start in range(0, len(items), size)],
+        )
+
+    def apply(self, results: Sequence[GroupResult]) -> dict[str, float]:
+        """Update the weights and finish the iteration; returns its mean `loss` and `reward`, where measured."""
+        with one_thread():
+            curves = [self._learn_online(self._online)] if self._online else [one.curve for one in results]
+            for slot, gradient in mean_gradients(results).items():
+                self._descend(self._learners[slot], gradient)
+        self.iteration += 1
+        seen = {
+            "loss": [value for curve in curves for value in curve.losses],
+            "reward": [value for curve in curves for value in curve.rewards],
+        }
+        return {name: fmean(values) for name, values in seen.items() if values}
+
+    def step(self, tasks: Sequence[Task]) -> dict[str, float]:
+        """A whole iteration in this process."""
+        broadcast, groups = self.plan(tasks)
+        return self.apply([run_group(self.problem, broadcast, group) for group in groups])
+
+    def state(self) -> Arrays:
+        """A copy of all that resuming needs, as named arrays that safetensors can hold."""
+        state = {"iteration": np.array(self.iteration)} | prefixed(self.pool.index(), "pool")
+        for slot, part in enumerate(self._stateful_parts()):
+            state |= prefixed(part.state(), f"slot{slot}")
+        return state
+
+    def load_state(self, state: Arrays) -> None:
+        self.iteration = int(state["iteration"].item())
+        index = {name: np.array(array) for name, array in under(state, "pool").items()}
+        self.pool = Pool(self.pool.settings, self.pool.slots, **index)
+        for slot, part in enumerate(self._stateful_parts()):
+            part.load_state(under(state, f"slot{slot}"))
+
+    def _stateful_parts(self) -> Sequence[FineTuner | Learner]:
+        return [self._online] if self._online else self._learners
+
+    def _learn_online(self, tuner: FineTuner) -> Curve:
+        config, task = self.problem.config, self.problem.tasks("train")[0]
+        seed = derive_seed(config.seed, "task", self.iteration)
+        with torch.no_grad():
+            for name, fitted in self.problem.fit(tuner.weights, task, seed).items():
+                tuner.weights[name].copy_(fitted)
+        return tuner.run(task, seed, config.meta.online_steps)
+
+    def _descend(self, learner: Learner, gradient: Weights) -> None:
+        config, meta = self.problem.config, self.problem.config.meta
+        if not all(part.sum().isfinite() for part in gradient.values()):
+            raise RunError(
+                "training diverged: the gradient is not finite. Lower meta.outer_lr or meta.inner_lr"
+            )
+        decay = 1 - (1 - meta.final_lr_share) * min(self.iteration / max(config.iterations, 1), 1)
+        if meta.method == "reptile":
+            for name, part in gradient.items():
+                learner.weights[name].sub_(part, alpha=meta.reptile_step * decay)
+        else:
+            learner.step(gradient, meta.outer_lr * decay, meta.target_blend)
+
+
+def mean_gradients(results: Sequence[GroupResult]) -> dict[int, Weights]:
+    """Each slot's mean task gradient, summed in group order."""
+    sums: dict[int, Arrays] = {}
+    for result in results:
+        for slot, gradient in result.gradients.items():
+            if slot not in sums:
+                sums[slot] = {name: np.array(part) for name, part in gradient.items()}
+                continue
+            for name, part in gradient.items():
+                sums[slot][name] += part
+    counts = Counter(slot for result in results for slot in result.slots)
+    return {
+        slot: {name: torch.from_numpy(part).div_(counts[slot]) for name, part in total.items()}
+        for slot, total in sums.items()
+    }

@@ -1,0 +1,20 @@
+"""The registry of problems; saving, loading, scoring and exporting a policy."""
+
+from rayjam.policy.policy import Policy
+from rayjam.policy.registry import make_problem
+from rayjam.policy.scoring import Baseline, Mapper, Outcome, adapt, episodes, evaluate, resolve, score_episode
+from rayjam.policy.storage import load_policy
+
+__all__ = [
+    "Baseline",
+    "Mapper",
+    "Outcome",
+    "Policy",
+    "adapt",
+    "episodes",
+    "evaluate",
+    "load_policy",
+    "make_problem",
+    "resolve",
+    "score_episode",
+]
