@@ -25,7 +25,7 @@ Task = dict[str, Any]
 """One task as JSON data. Tasks from `Problem.tasks` have a unique `name`."""
 Split = Literal["train", "validation", "test"]
 Role = Literal["support", "query", "online"]
-"""What experience is for: an inner step, the outer loss, or online fine-tuning (which also uses support data)."""
+"""What experience is for: an inner step, the outer loss, or online fine-tuning (on support data)."""
 
 ConfigT = TypeVar("ConfigT", bound=RunConfig)
 

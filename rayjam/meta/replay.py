@@ -56,12 +56,12 @@ class Replay:
         stored = self._tensors[name]
         if new.shape[1:] != stored.shape[1:]:
             width = max(new.shape[-1], stored.shape[-1])
-            stored, new = (_widened(tensor, width) for tensor in (stored, new))
+            stored, new = (widened(tensor, width) for tensor in (stored, new))
             self._tensors[name] = stored
         return stored, new
 
 
-def _widened(tensor: Tensor, width: int) -> Tensor:
+def widened(tensor: Tensor, width: int) -> Tensor:
     return (
         tensor
         if tensor.shape[-1] == width

@@ -57,7 +57,7 @@ class Trainer:
         )
 
     def apply(self, results: Sequence[GroupResult]) -> dict[str, float]:
-        """Update the weights and finish the iteration; returns its mean `loss` and `reward`, where measured."""
+        """Update the weights and finish the iteration; returns its mean `loss` and `reward`."""
         with one_thread():
             curves = [self._learn_online(self._online)] if self._online else [one.curve for one in results]
             for slot, gradient in mean_gradients(results).items():

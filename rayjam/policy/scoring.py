@@ -129,7 +129,7 @@ def adapt(source: str | Path | Policy, overrides: Overrides = ()) -> tuple[Polic
 
 
 def report(problem: Problem, name: str, split: Split, outcomes: list[Outcome]) -> dict[str, Any]:
-    """JSON data: the metrics after adaptation at the top, `before`, `baselines`, and the same for each task."""
+    """JSON data: the metrics after adaptation, `before`, `baselines`, and the same under `tasks`."""
     names = dict.fromkeys(outcome.task for outcome in outcomes)
     return {
         "policy": name,

@@ -1,0 +1,116 @@
+"""Settings of the anti-jamming problem."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from rayjam.config.loading import include, merge
+from rayjam.config.run import RunConfig
+from rayjam.config.scenario import Scenario
+from rayjam.config.settings import Settings, suggestion, validate
+from rayjam.config.space import Space
+
+SCENARIOS = Path(__file__).parent / "scenarios"
+RULES = ("random", "fixed", "sacrifice", "stay", "quietest", "listen", "bandit", "central")
+REWARDS = ("own", "cooperative", "fair")
+MAX_PER_PAIR_WEIGHTS = 30_000_000
+MAX_MODELLED_PAIRS = 2000
+"""`central` and the closed-form rewards hold a pairs × pairs matrix."""
+
+
+class AgentSettings(Settings):
+    """What a pair sees, how it acts, and what it learns from."""
+
+    network: str = "per-pair"
+    """`per-pair`, `shared`, or `package.module:Class`."""
+    hidden: int = Field(50, ge=1, le=1024)
+    observation: Literal["paper", "sensing"] = "paper"
+    mean_action: bool = True
+    idle: bool = False
+    reward: str = "own"
+    """`own`, `cooperative`, `fair`, or `package.module:function`."""
+    fairness: float = Field(1.0, ge=0, le=8)
+    """The fair reward weights a pair by (its running success + 0.05) to the power of minus this."""
+    success_memory: float = Field(0.99, ge=0, lt=1)
+    discount: float = Field(0.95, ge=0, lt=1)
+    temperature: float = Field(0.05, ge=0)
+    """Of Boltzmann sampling; 0 is greedy."""
+    epsilon: float = Field(0.0, ge=0, le=1)
+    """The chance of a uniformly random action, in learning only."""
+    environments: int = Field(8, ge=1, le=1024)
+    """A support or query batch comes from this many freshly reset environments..."""
+    rollout_slots: int = Field(4, ge=1, le=10_000)
+    """...and this many slots of each."""
+    carry: bool = True
+    """Shared network: move per-channel memory along with the jammers' hops."""
+    hop_learning_slots: int | None = Field(None, ge=0)
+    """Shared network: stop learning the jammers' pattern after this many slots of an episode."""
+
+    export_pair: int = Field(0, ge=0)
+    """Per-pair networks: whose network `rayjam export` writes."""
+
+    @field_validator("network", "reward")
+    @classmethod
+    def _known_name(cls, value: str, info: Any) -> str:
+        known = REWARDS if info.field_name == "reward" else ("per-pair", "shared")
+        if value not in known and ":" not in value:
+            raise ValueError(f"'{value}' is not one of {', '.join(known)}{suggestion(value, known)}")
+        return value
+
+
+class TaskCounts(Settings):
+    train: int = Field(30, ge=1, le=100_000)
+    validation: int = Field(4, ge=1, le=1000)
+    test: int = Field(30, ge=1, le=1000)
+
+
+class JammingConfig(RunConfig):
+    includes: ClassVar[dict[str, tuple[Path, str]]] = {"scenario": (SCENARIOS, "paper")}
+    baseline_presets: ClassVar[dict[str, str]] = dict.fromkeys(RULES, "mmfq")
+
+    scenario: Scenario
+    agent: AgentSettings = AgentSettings()
+    tasks: TaskCounts = TaskCounts()
+    mix: Space = Field(default_factory=dict)
+    """Varies the scenario from one training task to the next. A drawn value sets the scenario key that it
+    is listed under; a drawn mapping sets its own keys."""
+    baselines: list[str] = Field(default_factory=lambda: list(RULES))
+    """Shown beside every score: built-in names, or `package.module:Class`."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for name in self.baselines:
+            if name not in RULES and ":" not in name:
+                raise ValueError(f"baselines: unknown baseline '{name}'{suggestion(name, RULES)}")
+        if self.agent.export_pair >= self.scenario.pairs:
+            raise ValueError(f"agent.export_pair must be below the {self.scenario.pairs} pairs")
+        for key, domain in self.mix.items():
+            for value in (
+                domain.choice or domain.grid or domain.uniform or domain.loguniform or domain.randint or ()
+            ):
+                varied = vary(self.scenario, {key: value}, f"mix.{key}")
+                sizes = {(one.pairs, one.channels, one.jammers) for one in (varied, self.scenario)}
+                if len(sizes) > 1 and self.agent.network == "per-pair":
+                    raise ValueError(
+                        f"mix.{key} changes a size, which per-pair networks cannot follow; set mix={{}}"
+                    )
+        return self
+
+
+def vary(scenario: Scenario, drawn: Mapping[str, Any], source: str = "mix") -> Scenario:
+    """The scenario with values drawn from a `mix` laid over it."""
+    data = scenario.model_dump()
+    for key, value in drawn.items():
+        data = merge(data, value if isinstance(value, Mapping) else {key: value})
+    return validate(Scenario, data, source)
+
+
+def load_scenario(source: str | Path | Scenario = "paper", **changes: Any) -> Scenario:
+    """A named scenario or a YAML file, with changes such as `pairs=50` or `jammer={"width": 4}`."""
+    if isinstance(source, Scenario):
+        data = source.model_dump()
+    else:
+        data = merge(*(include(one, Path(), SCENARIOS, "scenario") for one in ("paper", source)))
+    return validate(Scenario, merge(data, changes), "scenario")

@@ -1,0 +1,107 @@
+"""The paper's learner: one small network for each pair, all held as batched tensors."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from rayjam.config.jamming import MAX_PER_PAIR_WEIGHTS, JammingConfig
+from rayjam.errors import InputError
+from rayjam.jamming.network import Decision, Exportable, Network, Port, td_target, uniform_weights
+from rayjam.jamming.observation import Observer, densify
+from rayjam.jamming.simulator import Simulator
+from rayjam.jamming.sparse import sparse_product
+from rayjam.meta import Batch, Weights
+
+Lists = tuple[Tensor, Tensor]
+
+
+class PerPairNetwork(Network):
+    """Q(o, ā) = output · relu(input · [o, ā] + input_bias) + output_bias. Each tensor's first axis is the pair."""
+
+    def __init__(self, config: JammingConfig) -> None:
+        super().__init__(config)
+        self.observer = Observer(config.scenario, self.agent.mean_action, self.agent.observation == "sensing")
+        self.action_count = config.scenario.channels + self.agent.idle
+
+    def check(self) -> None:
+        count = self.config.scenario.pairs * self.agent.hidden * (self.observer.size + self.action_count)
+        if count > MAX_PER_PAIR_WEIGHTS:
+            raise InputError(
+                f"scenario.pairs={self.config.scenario.pairs} needs {count:,} weights with one network per pair, "
+                f"past the limit of {MAX_PER_PAIR_WEIGHTS:,}; the mmfq-shared preset has no such limit"
+            )
+
+    def initial_weights(self, generator: torch.Generator) -> Weights:
+        pairs, size, hidden = self.config.scenario.pairs, self.observer.size, self.agent.hidden
+        return {
+            "input": uniform_weights(generator, size, pairs, size, hidden),
+            "input_bias": uniform_weights(generator, size, pairs, 1, hidden),
+            "output": uniform_weights(generator, hidden, pairs, self.action_count, hidden),
+            "output_bias": uniform_weights(generator, hidden, pairs, self.action_count),
+        }
+
+    def encoder(self, world: Simulator) -> Callable[[], Lists]:
+        def encode() -> Lists:
+            columns, values = self.observer.lists(world)
+            return torch.from_numpy(columns).to(self.device), torch.from_numpy(values).to(self.device)
+
+        return encode
+
+    def q_values(self, weights: Weights, inputs: Lists) -> Tensor:
+        return self._all_outputs(weights, self._hidden(weights, *inputs)).transpose(0, 1)
+
+    def experience(self, now: Decision, rewards: Tensor, then: Decision) -> Batch:
+        return {
+            "columns": now.inputs[0],
+            "values": now.inputs[1],
+            "action": now.actions,
+            "earned": rewards,
+            "next_columns": then.inputs[0],
+            "next_values": then.inputs[1],
+        }
+
+    def loss(self, weights: Weights, target: Weights, batch: Batch) -> Tensor:
+        """Eq. 21, averaged over the samples and summed over the pairs, whose networks are separate."""
+        with torch.no_grad():
+            q_next = self._all_outputs(
+                target, self._hidden(target, batch["next_columns"], batch["next_values"])
+            )
+            goal = td_target(batch["earned"].T, q_next, self.agent.discount)
+        hidden, action = self._hidden(weights, batch["columns"], batch["values"]), batch["action"][..., None]
+        # Only the output of the action taken is computed.
+        chosen = sparse_product(weights["output"], action, torch.ones_like(action, dtype=torch.float32))
+        q_taken = (chosen * hidden).sum(dim=2) + weights["output_bias"].gather(1, batch["action"].T)
+        return torch.nn.functional.mse_loss(q_taken, goal, reduction="sum") / len(action)
+
+    def rows(self, inputs: Lists) -> Tensor:
+        """The observation, then the pair's index, which picks its network."""
+        dense = torch.from_numpy(densify(*(part[:1].cpu().numpy() for part in inputs), self.observer.size)[0])
+        return torch.cat([dense, torch.arange(len(dense))[:, None]], dim=1)
+
+    def q_values_of_rows(self, weights: Weights, rows: Tensor) -> Tensor:
+        own = {name: tensor[rows[:, -1].long()] for name, tensor in weights.items()}
+        return self._dense_q_values(own, rows[:, :-1])
+
+    def exportable(self, weights: Weights) -> Exportable:
+        own = {name: tensor[self.agent.export_pair][None] for name, tensor in weights.items()}
+        meaning = "The observation vector of docs/jamming.md: flags and shares from 0 to 1, distances from 0 to about 1"
+        return Exportable(
+            lambda observation: (self._dense_q_values(own, observation[None])[0],),
+            {"observation": Port(torch.zeros(self.observer.size), meaning)},
+            {},
+        )
+
+    def _dense_q_values(self, weights: Weights, vectors: Tensor) -> Tensor:
+        hidden = torch.baddbmm(weights["input_bias"], vectors[:, None], weights["input"]).relu()
+        return self._all_outputs(weights, hidden)[:, 0]
+
+    @staticmethod
+    def _hidden(weights: Weights, columns: Tensor, values: Tensor) -> Tensor:
+        """(pairs, samples, hidden)."""
+        return sparse_product(weights["input"], columns, values).add_(weights["input_bias"]).relu_()
+
+    @staticmethod
+    def _all_outputs(weights: Weights, hidden: Tensor) -> Tensor:
+        """(pairs, samples, actions)."""
+        return torch.bmm(hidden, weights["output"].mT).add_(weights["output_bias"][:, None])

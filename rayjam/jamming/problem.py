@@ -1,0 +1,137 @@
+"""Anti-jamming channel selection as a task family."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rayjam.config import Domain, Space, import_object
+from rayjam.config.jamming import MAX_MODELLED_PAIRS, JammingConfig, vary
+from rayjam.errors import InputError
+from rayjam.jamming.baselines import rule_class
+from rayjam.jamming.behaviours import behaviour_class
+from rayjam.jamming.metrics import score_episode
+from rayjam.jamming.network import Network, boltzmann_logits
+from rayjam.jamming.per_pair import PerPairNetwork
+from rayjam.jamming.rollout import Actor, Rollout
+from rayjam.jamming.shared import SharedNetwork
+from rayjam.jamming.simulator import Simulator
+from rayjam.jamming.survey import survey
+from rayjam.meta import Batch, Problem, Role, Scores, Split, Task, Weights, derive_seed
+
+if TYPE_CHECKING:
+    from gymnasium import spaces
+    from pettingzoo import ParallelEnv
+
+NETWORKS = {"per-pair": PerPairNetwork, "shared": SharedNetwork}
+
+
+class JammingProblem(Problem[JammingConfig]):
+    """A task is a `split` and an `index`, which fix its jammers, and in training the values drawn from `mix`."""
+
+    config_type = JammingConfig
+    objective = "success_rate"
+    headline = ("success_rate", "fifth_percentile", "starved_share")
+
+    @cached_property
+    def network(self) -> Network:
+        name = self.config.agent.network
+        kind = NETWORKS.get(name) or import_object(name)
+        if not (isinstance(kind, type) and issubclass(kind, Network)):
+            raise InputError(f"agent.network: '{name}' is not a subclass of rayjam.jamming.Network")
+        return kind(self.config)
+
+    def check(self) -> None:
+        for name in self.config.scenario.jammer.behaviour:
+            behaviour_class(name)
+        for name in self.config.baselines:
+            rule_class(name)
+        if ":" in self.config.agent.reward:
+            import_object(self.config.agent.reward)
+
+    def task_space(self) -> Space:
+        return {"index": Domain(randint=(0, self.config.tasks.train))} | self.config.mix
+
+    def tasks(self, split: Split) -> list[Task]:
+        count = getattr(self.config.tasks, split)
+        return [{"name": f"{split}-{index}", "split": split, "index": index} for index in range(count)]
+
+    def task_features(self, task: Task, seed: int) -> np.ndarray:
+        return survey(self._worlds(task, 1, False)(derive_seed(seed, "survey")))
+
+    def initial_weights(self, seed: int) -> Weights:
+        self.network.check()
+        return self.network.initial_weights(torch.Generator().manual_seed(seed))
+
+    def stream(self, task: Task, seed: int, role: Role) -> Rollout:
+        agent = self.config.agent
+        envs, slots = (1, 1) if role == "online" else (agent.environments, agent.rollout_slots)
+        return Rollout(self.network, self._worlds(task, envs), derive_seed(seed, role), slots)
+
+    def loss(self, weights: Weights, target: Weights, batch: Batch) -> Tensor:
+        return self.network.loss(weights, target, batch)
+
+    def score(self, weights: Weights, task: Task, seed: int) -> Scores:
+        with torch.inference_mode():
+            return score_episode(*self.episode(weights, task, seed))
+
+    def baselines(self) -> Sequence[str]:
+        small = self.config.scenario.pairs <= MAX_MODELLED_PAIRS
+        return [name for name in self.config.baselines if small or name != "central"]
+
+    def score_baseline(self, name: str, task: Task, seed: int) -> Scores:
+        rule = rule_class(name)
+        world = self._worlds(task, 1, rule.senses_energy)(seed)
+        return score_episode(world, rule(world, np.random.default_rng(derive_seed(seed, "actions"))).act)
+
+    def episode(self, weights: Weights, task: Task, seed: int) -> tuple[Simulator, Callable[[], np.ndarray]]:
+        """The world that `score` runs, and the function that gives each slot's actions."""
+        world = self._worlds(task, 1)(seed)
+        actor = Actor(self.network, world, np.random.default_rng(derive_seed(seed, "actions")))
+        return world, lambda: actor.decide(weights).actions.cpu().numpy()
+
+    def draw(self, weights: Weights, task: Task, seed: int, folder: Path) -> list[Path]:
+        from rayjam.jamming.pictures import draw_episode
+
+        with torch.inference_mode():
+            return draw_episode(*self.episode(weights, task, seed), folder)
+
+    def spaces(self) -> tuple[spaces.Space, spaces.Space]:
+        env = self.environment({}, self.tasks("train")[0], 0)
+        return env.observation_space("pair_0"), env.action_space("pair_0")
+
+    def environment(self, weights: Weights, task: Task, seed: int) -> ParallelEnv:
+        from rayjam.jamming.env import JammingEnv
+
+        def viewer(world: Simulator) -> Callable[[], np.ndarray]:
+            encode = self.network.encoder(world)
+            return lambda: self.network.rows(encode()).cpu().numpy()
+
+        agent = self.config.agent.model_copy(update={"reward": "own"})
+        return JammingEnv(
+            self.config.scenario, agent, (task.get("split", "train"), task["index"]), viewer, seed=seed
+        )
+
+    def action_logits(self, weights: Weights, observations: Tensor) -> Tensor:
+        return boltzmann_logits(
+            self.network.q_values_of_rows(weights, observations), self.config.agent.temperature
+        )
+
+    def export(self, weights: Weights, path: Path) -> list[Path]:
+        from rayjam.jamming.export import export_onnx
+
+        return export_onnx(self.network, weights, path)
+
+    def _worlds(self, task: Task, envs: int, senses_energy: bool | None = None) -> Callable[[int], Simulator]:
+        drawn = {key: task[key] for key in self.config.mix if key in task}
+        scenario = vary(self.config.scenario, drawn) if drawn else self.config.scenario
+        if senses_energy is None:
+            senses_energy = self.config.agent.observation == "sensing"
+        place = (task.get("split", "train"), int(task["index"]))
+        return partial(Simulator, scenario, task=place, envs=envs, senses_energy=senses_energy)
