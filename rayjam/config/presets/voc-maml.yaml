@@ -1,0 +1,40 @@
+description: The localization paper's agent on GAP-VGG16, from one MAML initialisation
+# Origins: [paper] Yan and Jiang; [standard] Caicedo and Lazebnik (2015); [ours] chosen here.
+problem: localization
+iterations: 200  # [ours]
+episodes: 5
+max_images: 100  # [ours] a run sees each of them about ten times
+backbone: {name: timm/vgg16.tv_in1k, size: 224}  # [paper]
+agent:
+  view: pooled  # [ours] `crop` is the paper's, and over a thousand times slower
+  context: 0.083  # [standard] 16 pixels of a 224-pixel crop
+  hidden: [128, 128]  # [ours]
+search:
+  step: 0.2  # [standard]
+  history: 10  # [standard]
+  max_steps: 40  # [paper]
+  stop_iou: 0.6  # [paper]
+  stop_reward: 3  # [standard]
+learning:
+  gamma: 0.3  # [ours]
+  epsilon: 0.5  # [ours]
+  guided: 0.5  # [standard]
+  regression_iou: 0.6  # [paper]
+  images: 10
+  searches: 20
+  steps: 10
+meta:
+  method: maml  # [paper]
+  tasks_per_iteration: 8  # [ours]
+  group_size: 4
+  inner_lr: 0.01  # [ours]
+  outer_lr: 0.003  # [ours]
+  final_lr_share: 0.1
+  target_blend: 0.1
+  online_steps: 500
+adapt:
+  steps: 500  # [paper] where its fastest method has converged
+  lr: 0.0003  # [ours]
+  batch_size: 64
+  replay_size: 5000
+  target_blend: 0.02

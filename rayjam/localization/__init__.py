@@ -1,0 +1,1 @@
+"""Few-shot object localization: an agent moves a box over an image until it frames a category."""

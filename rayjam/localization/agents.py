@@ -1,0 +1,99 @@
+"""The two agents: the paper's, which sees features, and the few-shot one, which sees heat maps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import copy
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from rayjam.config.localization import LocalizationConfig, SearchSettings
+from rayjam.localization import heatmaps, ridge
+from rayjam.localization.annotations import Photo
+from rayjam.localization.backbone import Backbone
+from rayjam.localization.boxes import ACTIONS
+from rayjam.localization.cache import FeatureCache
+from rayjam.localization.losses import joint_loss, map_loss
+from rayjam.localization.networks import policy_weights
+from rayjam.localization.pooling import CropScene, PooledScene
+from rayjam.localization.search import Scene
+from rayjam.localization.tasks import Catalogue
+from rayjam.meta import Batch, Weights
+
+MAP_LOSS_WEIGHT = 10.0
+
+
+class Agent:
+    """The paper's agent. Its views do not depend on its weights, and it adapts by gradient steps alone."""
+
+    views_follow_weights = False
+
+    def __init__(self, config: LocalizationConfig) -> None:
+        self.config, self.device = config, torch.device(config.device)
+        self.backbone = Backbone(config.backbone, self.device)
+        self.cache = FeatureCache(self.backbone, config.cache)
+
+    def with_search(self, search: SearchSettings) -> Agent:
+        """The same backbone and cache under other search settings."""
+        agent = copy(self)
+        agent.config = self.config.model_copy(update={"search": search})
+        return agent
+
+    @property
+    def view_size(self) -> int:
+        return self.backbone.channels
+
+    @property
+    def state_size(self) -> int:
+        return self.view_size + self.config.search.history * len(ACTIONS)
+
+    def initial_weights(self, generator: torch.Generator) -> Weights:
+        return policy_weights(self.state_size, self.config.agent.hidden, generator)
+
+    def fit(self, weights: Weights, examples: Sequence[Photo], category: str) -> Weights:
+        return weights
+
+    def scene(self, weights: Weights, images: Sequence[Path]) -> Scene:
+        if self.config.agent.view == "crop":
+            return CropScene(self.backbone, images, self.config.agent.context)
+        return PooledScene(self.cache.load(images), self.config.agent.context)
+
+    def loss(self, weights: Weights, target: Weights, batch: Batch, catalogue: Catalogue) -> Tensor:
+        return joint_loss(weights, target, batch["state"], batch, self.config.learning)
+
+
+class HeatAgent(Agent):
+    """Fits a category by ridge regression, and searches maps that are made from the fit's heat."""
+
+    views_follow_weights = True
+
+    @property
+    def view_size(self) -> int:
+        return heatmaps.VIEW_CHANNELS * self.config.agent.samples**2 + 4
+
+    def initial_weights(self, generator: torch.Generator) -> Weights:
+        channels = self.backbone.channels, self.backbone.last_layer_channels, self.config.agent.map_channels
+        return super().initial_weights(generator) | heatmaps.map_weights(*channels, generator)
+
+    def fit(self, weights: Weights, examples: Sequence[Photo], category: str) -> Weights:
+        moments = ridge.moments(self.cache, examples, category)
+        return weights | {"ridge.weight": heatmaps.fitted_ridge(weights, *moments)}
+
+    def scene(self, weights: Weights, images: Sequence[Path]) -> heatmaps.HeatScene:
+        return heatmaps.HeatScene(heatmaps.compute_maps(weights, self.cache.load(images)), self.config)
+
+    def loss(self, weights: Weights, target: Weights, batch: Batch, catalogue: Catalogue) -> Tensor:
+        """The views are taken again, so that the agent's loss reaches the maps and the ridge solve."""
+        category = catalogue.names[int(batch["category"][0])]  # a batch comes from one task
+        images, rows = batch["image"].unique(return_inverse=True)
+        photos = catalogue.photos(images.tolist())
+        scene = self.scene(weights, [photo.path for photo in photos])
+        states = torch.cat([scene.look(rows, batch["box"]), batch["state"][:, self.view_size :]], 1)
+        searching = joint_loss(weights, target, states, batch, self.config.learning)
+        return searching + MAP_LOSS_WEIGHT * map_loss(scene.maps, photos, category)
+
+
+def make_agent(config: LocalizationConfig) -> Agent:
+    return HeatAgent(config) if config.agent.view == "heat" else Agent(config)
