@@ -1,0 +1,3 @@
+from rayjam.cli import main
+
+main()

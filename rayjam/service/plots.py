@@ -1,0 +1,70 @@
+"""The plots of a run folder."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from rayjam.service.scores import score_rows
+
+OURS, BEFORE, OTHERS = "#0072B2", "#56B4E9", "#999999"
+
+
+def _figure(title: str, panels: int, height: float, **options: Any) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(1.5 + 3.6 * panels, height), layout="constrained")
+    figure.suptitle(title, parse_math=False)  # a name may hold dollar signs
+    axes = figure.subplots(1, panels, squeeze=False, **options)[0]
+    for panel in axes:
+        panel.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def plot_curve(name: str, rows: Sequence[Mapping[str, float]], objective: str, path: Path) -> None:
+    """Reward, loss and the validation objective against the iteration. Nothing if nothing was measured."""
+    wanted = ("train/reward", "train/loss", f"validation/{objective}")
+    series = {key: [(row["iteration"], row[key]) for row in rows if key in row] for key in wanted}
+    series = {key: points for key, points in series.items() if points}
+    if not series:
+        return
+    figure, axes = _figure(f"{name}: learning curve", len(series), 3.4)
+    for panel, (key, points) in zip(axes, series.items(), strict=True):
+        panel.plot(*zip(*points, strict=True), color=OURS, marker="o" if len(points) < 20 else "")
+        panel.set_title(key, parse_math=False, fontsize=10)
+        panel.set_xlabel("iteration")
+        panel.grid(alpha=0.3)
+    figure.savefig(path, dpi=120)
+
+
+def plot_scores(report: Mapping[str, Any], path: Path) -> None:
+    """A bar for the policy, before and after adaptation, and for each baseline; a panel for each metric."""
+    rows = score_rows(report)
+    colours = [OURS, *[BEFORE] * ("before" in report), *[OTHERS] * len(report["baselines"])]
+    title = f"{report['policy']} on {len(report['tasks'])} {report['split']} tasks"
+    figure, axes = _figure(title, len(report["headline"]), 1.3 + 0.33 * len(rows), sharey=True)
+    for panel, metric in zip(axes, report["headline"], strict=True):
+        bars = panel.barh(range(len(rows)), [scores[metric] for _, scores in rows], color=colours)
+        panel.bar_label(bars, fmt="%.3f", padding=3, fontsize=8)
+        panel.set_xlabel(metric, parse_math=False)
+        panel.margins(x=0.18)
+    axes[0].set_yticks(range(len(rows)), [label for label, _ in rows], parse_math=False)
+    axes[0].invert_yaxis()
+    figure.savefig(path, dpi=120)
+
+
+def plot_ranking(summary: Mapping[str, Any], path: Path, most: int = 25) -> None:
+    """A sweep's best points: a dot for each seed, and a mark at their mean."""
+    points = [point for point in summary["ranking"] if point["score"] is not None][:most]
+    figure, (panel,) = _figure(f"{summary['name']}: sweep", 1, 1.4 + 0.33 * len(points))
+    figure.set_figwidth(10)
+    for row, point in enumerate(points):
+        colour = OURS if point["status"] == "finished" else OTHERS
+        panel.plot(point["scores"], [row] * len(point["scores"]), "o", color=colour, alpha=0.5)
+        panel.plot(point["score"], row, "|", color=colour, markersize=14)
+    panel.set_yticks(
+        range(len(points)), [point["label"][:80] for point in points], parse_math=False, fontsize=8
+    )
+    panel.set_xlabel(f"validation {summary['objective']} (grey: stopped early)", parse_math=False)
+    panel.invert_yaxis()
+    panel.grid(alpha=0.3)
+    figure.savefig(path, dpi=120)
