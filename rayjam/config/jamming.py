@@ -33,7 +33,12 @@ class AgentSettings(Settings):
     """`own`, `cooperative`, `fair`, or `package.module:function`."""
     fairness: float = Field(1.0, ge=0, le=8)
     """The fair reward weights a pair by (its running success + 0.05) to the power of minus this."""
+    transmit_cost: float = Field(0.0, ge=0, le=1)
+    """Taken off the reward for every transmission, so that idling beats a transmission that adds nothing."""
     success_memory: float = Field(0.99, ge=0, lt=1)
+    """The share of its running success that a pair keeps in each slot."""
+    learning_success_memory: float | None = Field(None, ge=0, lt=1)
+    """Replaces it while learning. A shorter memory packs more hand-overs of a channel into a short rollout."""
     discount: float = Field(0.95, ge=0, lt=1)
     temperature: float = Field(0.05, ge=0)
     """Of Boltzmann sampling; 0 is greedy."""

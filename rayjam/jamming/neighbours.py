@@ -70,7 +70,7 @@ class Neighbourhood:
         cell_m = max(2.001 * reach, math.sqrt(width * depth / scenario.pairs / 2), max(width, depth) / 1000)
         self._grid = np.array([reach, 1 / cell_m, width / cell_m + 1.001, depth / cell_m + 1.001], F32)
         self._channels = scenario.channels
-        self._width = 8
+        self._width = 4
 
     def mean_actions(
         self, tx: np.ndarray, rx: np.ndarray, actions: np.ndarray
@@ -83,4 +83,4 @@ class Neighbourhood:
             used, shares, fitted = _mean_actions(tx, rx, actions, self._channels, self._grid, self._width)
             if fitted:
                 return used, shares
-            self._width *= 2
+            self._width += self._width // 2

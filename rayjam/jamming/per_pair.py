@@ -7,6 +7,7 @@ from torch import Tensor
 
 from rayjam.config.jamming import MAX_PER_PAIR_WEIGHTS, JammingConfig
 from rayjam.errors import InputError
+from rayjam.jamming.dense import dense_layer
 from rayjam.jamming.network import Decision, Exportable, Network, Port, td_target, uniform_weights
 from rayjam.jamming.observation import Observer, densify
 from rayjam.jamming.simulator import Simulator
@@ -104,4 +105,4 @@ class PerPairNetwork(Network):
     @staticmethod
     def _all_outputs(weights: Weights, hidden: Tensor) -> Tensor:
         """(pairs, samples, actions)."""
-        return torch.bmm(hidden, weights["output"].mT).add_(weights["output_bias"][:, None])
+        return dense_layer(weights["output"], weights["output_bias"][..., None], hidden.mT).mT

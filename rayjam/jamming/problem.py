@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rayjam.config import Domain, Space, import_object
+from rayjam.config import Domain, Space, import_object, override
 from rayjam.config.jamming import MAX_MODELLED_PAIRS, JammingConfig, vary
 from rayjam.errors import InputError
 from rayjam.jamming.baselines import rule_class
@@ -47,6 +47,15 @@ class JammingProblem(Problem[JammingConfig]):
             raise InputError(f"agent.network: '{name}' is not a subclass of rayjam.jamming.Network")
         return kind(self.config)
 
+    @cached_property
+    def _learning_network(self) -> Network:
+        memory = self.config.agent.learning_success_memory
+        return (
+            self.network
+            if memory is None
+            else type(self.network)(override(self.config, {"agent.success_memory": memory}))
+        )
+
     def check(self) -> None:
         for name in self.config.scenario.jammer.behaviour:
             behaviour_class(name)
@@ -72,7 +81,7 @@ class JammingProblem(Problem[JammingConfig]):
     def stream(self, task: Task, seed: int, role: Role) -> Rollout:
         agent = self.config.agent
         envs, slots = (1, 1) if role == "online" else (agent.environments, agent.rollout_slots)
-        return Rollout(self.network, self._worlds(task, envs), derive_seed(seed, role), slots)
+        return Rollout(self._learning_network, self._worlds(task, envs), derive_seed(seed, role), slots)
 
     def loss(self, weights: Weights, target: Weights, batch: Batch) -> Tensor:
         return self.network.loss(weights, target, batch)

@@ -53,6 +53,9 @@ class Rewarder:
             if every_action:
                 taken = world.actions[..., None] == np.arange(world.scenario.channels + 1)
                 rewards = np.where(taken, rewards[..., None], np.float32("nan"))
+        if self.agent.transmit_cost:
+            sent = np.arange(world.scenario.channels + 1) if every_action else world.actions
+            rewards = rewards - np.float32(self.agent.transmit_cost) * (sent < world.scenario.channels)
         self.running_success += (1 - self.agent.success_memory) * (world.delivered - self.running_success)
         world.advance()
         return rewards

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from rayjam.config.scenario import Scenario
 from rayjam.errors import InputError
+from rayjam.jamming.dense import dense_layer
 from rayjam.jamming.features import FEATURES, FeatureMaker, OwnMemory, Readings
 from rayjam.jamming.hop_model import HopMemory
 from rayjam.jamming.network import Decision, Exportable, Network, Port, uniform_weights
@@ -57,6 +58,11 @@ class SharedNetwork(Network):
                 generator, fan_in, fan_out, fan_in
             )
             weights[f"bias{layer}"] = uniform_weights(generator, fan_in, fan_out, 1)
+        # If all hop at random, nothing predicts the next slot and learning never starts. So one unit of each
+        # layer begins by favouring a channel that has just worked.
+        for layer in range(3):
+            weights[f"matrix{layer}"][0] = weights[f"bias{layer}"][0] = 0
+        weights["matrix0"][0, 0] = weights["matrix1"][0, 0] = weights["matrix2"][0, 0] = 1.2
         return weights
 
     def encoder(self, world: Simulator) -> Callable[[], Tensor]:
@@ -99,10 +105,10 @@ class SharedNetwork(Network):
 
     def heads(self, weights: Weights, features: Tensor) -> Tensor:
         """(FEATURES, ...) to (2, ...): the slot's reward, and the next slot's value."""
-        values = features.flatten(1)
+        values = features.flatten(1)[None]
         for layer in range(3):
-            values = torch.addmm(
-                weights[f"bias{layer}"], weights[f"matrix{layer}"], values.relu_() if layer else values
+            values = dense_layer(
+                weights[f"matrix{layer}"][None], weights[f"bias{layer}"][None], values, relu=layer < 2
             )
         return values.view(2, *features.shape[1:])
 

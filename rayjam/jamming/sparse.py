@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rayjam.jamming.dense import contiguous_arrays
 from rayjam.jamming.fastmath import kernel
+from rayjam.jamming.lanes import add_scaled, filled, load, store
 
 
 def sparse_product(table: Tensor, columns: Tensor, values: Tensor) -> Tensor:
@@ -30,20 +32,20 @@ def indexed_product(table: Tensor, columns: Tensor, values: Tensor) -> Tensor:
 
 @cache
 def _kernels(width: int) -> tuple[Any, Any]:
-    """Compiled for one width: unrolled inner loops are several times faster at these sizes."""
+    """Compiled for one width: a row is then a few vector registers."""
 
     @kernel
     def gather(table: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
-        samples, pairs, entries = columns.shape
+        (samples, pairs, entries), rows = columns.shape, table.shape[1]
         out = np.empty((pairs, samples, width), table.dtype)
         for n in range(pairs):
             for s in range(samples):
-                out[n, s] = 0
+                total = filled(table.dtype.type(0), width)
                 for k in range(entries):
-                    value, row = values[s, n, k], np.uint64(columns[s, n, k])
-                    if value != 0:
-                        for w in range(width):
-                            out[n, s, w] += value * table[n, row, w]
+                    if values[s, n, k] != 0:
+                        row = load(table, (n * rows + columns[s, n, k]) * width, width)
+                        total = add_scaled(total, values[s, n, k], row)
+                store(out, (n * samples + s) * width, total)
         return out
 
     @kernel
@@ -51,24 +53,21 @@ def _kernels(width: int) -> tuple[Any, Any]:
         samples, pairs, entries = columns.shape
         table = np.empty((pairs, rows, width), out.dtype)
         for n in range(pairs):
-            table[n].reshape(-1)[:] = 0
+            for row in range(rows):
+                store(table, (n * rows + row) * width, filled(out.dtype.type(0), width))
             for s in range(samples):
+                slope = load(out, (n * samples + s) * width, width)
                 for k in range(entries):
-                    value, row = values[s, n, k], np.uint64(columns[s, n, k])
-                    if value != 0:
-                        for w in range(width):
-                            table[n, row, w] += value * out[n, s, w]
+                    if values[s, n, k] != 0:
+                        start = (n * rows + columns[s, n, k]) * width
+                        store(table, start, add_scaled(load(table, start, width), values[s, n, k], slope))
         return table
 
     return gather, scatter
 
 
-def _arrays(*tensors: Tensor) -> list[np.ndarray]:
-    return [np.ascontiguousarray(tensor.numpy(force=True)) for tensor in tensors]
-
-
 def _gather(table: Tensor, columns: Tensor, values: Tensor) -> Tensor:
-    return torch.from_numpy(_kernels(table.shape[2])[0](*_arrays(table, columns, values)))
+    return torch.from_numpy(_kernels(table.shape[2])[0](*contiguous_arrays(table, columns, values)))
 
 
 class _Gather(torch.autograd.Function):
@@ -88,7 +87,7 @@ class _Scatter(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, out: Tensor, columns: Tensor, values: Tensor, rows: int) -> Tensor:
         ctx.lists = columns, values
-        return torch.from_numpy(_kernels(out.shape[2])[1](*_arrays(out, columns, values), rows))
+        return torch.from_numpy(_kernels(out.shape[2])[1](*contiguous_arrays(out, columns, values), rows))
 
     @staticmethod
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, None, None]:

@@ -1,7 +1,7 @@
 description: One fair mean-field network for all pairs and channels, which learns the jammers' pattern
 problem: jamming
 scenario: paper
-iterations: 400
+iterations: 150
 tasks: {train: 1000, validation: 3, test: 6}
 agent:
   network: shared
@@ -9,14 +9,40 @@ agent:
   observation: sensing
   idle: true
   reward: fair
+  transmit_cost: 0.1
+  success_memory: 0.995
+  learning_success_memory: 0.96
   discount: 0.5
   temperature: 0.02
+  epsilon: 0.003
   environments: 1
-  rollout_slots: 100
+  rollout_slots: 75
 meta:
-  method: joint
-  inner_steps: 0
+  method: reptile
+  online_steps: 150
+  reptile_step: 1.0
+  final_lr_share: 0.05
+  inner_steps: 1
   outer_lr: 0.01
-  final_lr_share: 0.03
   target_blend: 0.1
-adapt: {steps: 0, batch_size: 8, replay_size: 500, lr: 0.001}
+adapt: {steps: 0, batch_size: 12, update_every: 3, replay_size: 500, lr: 0.002, target_blend: 0.05}
+# The network fits any size, so most training worlds are small and quick. Later entries override earlier ones.
+mix:
+  sinr_threshold_db: {choice: [48.16, 48.16, 48.16, 30, 30, 30, 18]}
+  sensing.energy_error_db: {choice: [0, 0, 0, 3]}
+  world:
+    choice:
+      - {pairs: 100, channels: 80, jammers: 2}
+      - {pairs: 50, channels: 40, jammers: 1}
+      - {pairs: 50, channels: 40, jammers: 1}
+      - {pairs: 50, channels: 40, jammers: 0}
+      - {pairs: 24, channels: 48, jammers: 2}
+      - {pairs: 60, channels: 24, jammers: 1}
+      - {pairs: 80, channels: 10, jammers: 1}
+      - &contested
+        pairs: 20
+        channels: 40
+        jammers: 4
+        sinr_threshold_db: 30
+        jammer: {behaviour: [sweep, markov, follower], width: 4, successors: [0.8, 0.2], steps: [4, -4, -8, 12, 16, -16]}
+      - *contested
