@@ -43,9 +43,8 @@ def locate(
         paths = expand(images)
         locator = Locator(rayjam.load_policy(policy, settings), examples, category, shots)
         found = locator.find(paths, instances, min_score)
-        print(
-            f"Examples of '{locator.category}': {len(locator.examples)} of {len(locator.labelled)} labelled images"
-        )
+        used, labelled = len(locator.examples), len(locator.labelled)
+        print(f"Examples of '{locator.category}': {used} of {labelled} labelled images")
         if check:
             print(_verdict(locator.leave_one_out()))
         if draw:

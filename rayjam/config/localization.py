@@ -30,8 +30,8 @@ class CategorySettings(Settings):
     """Which categories are tasks of which split. No category is in two."""
 
     test: list[Category] = Field(["cat", "bicycle", "aeroplane", "cow", "tvmonitor", "dog"], min_length=1)
-    validation: list[Category] = []
-    """Kept out of training and scored on training images. Empty: the training categories, on reserved images."""
+    validation: list[Category] = Field([])
+    """Kept out of training, scored on training images. Empty: the trained ones, on reserved images."""
     train: list[Category] | None = Field(None, min_length=1)
     """Null means every other category in the data."""
 
@@ -55,7 +55,7 @@ class BackboneSettings(Settings):
     """A Hugging Face hub name, or a folder with config.json and model.safetensors."""
     size: int = Field(308, ge=28, le=728)
     """Every image is stretched to this many pixels a side."""
-    layers: list[Annotated[int, Field(ge=1)]] = []
+    layers: list[Annotated[int, Field(ge=1)]] = Field([])
     """The transformer layers to keep, from 1. Empty means the last."""
     precision: Literal["auto", "float32"] = "auto"
     """`auto` uses bfloat16 where the hardware has it."""
@@ -78,8 +78,8 @@ class AgentSettings(Settings):
     """The action network's layers. The regression network is 128-128-4."""
     samples: int = Field(12, ge=2, le=32)
     """`heat`: the view is this many samples a side."""
-    map_channels: int = Field(48, ge=4, le=512)
-    """`heat`: the width of the network that turns the heat map into start boxes and the agent's maps."""
+    map_channels: int = Field(32, ge=4, le=512)
+    """`heat`: the width of the networks that turn the heat map into instances."""
 
 
 class SearchSettings(Settings):
@@ -89,14 +89,17 @@ class SearchSettings(Settings):
     """How far an action moves or resizes the box, as a share of its side."""
     history: int = Field(10, ge=1, le=100)
     max_steps: int = Field(40, ge=1, le=1000)
+    reward: Literal["sign", "gain"] = "sign"
+    """`sign`: the paper's. `gain`: a move earns ten times its change in IoU, less `move_cost`; a stop, 0."""
+    move_cost: float = Field(0.2, ge=0)
     stop_iou: float = Field(0.6, gt=0, lt=1)
     """τ: stopping earns +η from this IoU, and -η below it."""
     stop_reward: float = Field(3.0, gt=0)
     """η."""
     starts: int = Field(0, ge=0, le=32)
     """`heat`: searches per image, each from a box that the maps propose. 0: one, from the whole image."""
-    on_timeout: Literal["last", "best"] = "last"
-    """With no stop, keep the last box as it is (the paper), or refine the box where stopping looked best."""
+    refine_timeouts: bool = False
+    """Apply the regression network also to a search that never stopped. The paper does not."""
     test_epsilon: float = Field(0.0, ge=0, le=1)
     """The share of random actions while scoring."""
 
@@ -112,8 +115,6 @@ class LearningSettings(Settings):
     """λ in Eq. 9."""
     regression_iou: float = Field(0.6, gt=0, lt=1)
     """The regression network learns on boxes above this IoU."""
-    every_stop: bool = False
-    """Also learn the value of stopping, which needs no next state, where another action was taken."""
     images: int = Field(8, ge=1, le=256)
     """Images with the category in a query batch."""
     empty_images: int = Field(0, ge=0, le=256)
@@ -124,7 +125,7 @@ class LearningSettings(Settings):
     """Steps of each in a support or query batch."""
     near_starts: float = Field(0.0, ge=0, le=1)
     """The share of training episodes that start near a true box."""
-    shots: list[Annotated[int, Field(ge=1, le=1000)]] = []
+    shots: list[Annotated[int, Field(ge=1, le=1000)]] = Field([])
     """Training tasks draw their number of examples from these. Empty means `shots`."""
 
 
@@ -143,7 +144,7 @@ class LocalizationConfig(RunConfig):
     shots: int = Field(10, ge=1, le=1000)
     """Labelled example images of a new category."""
     negatives: int | None = Field(256, ge=1)
-    """AP ranks this many of the test images without the category, weighted to stand for all. Null means all."""
+    """AP ranks this many test images without the category, weighted to stand for all. Null means all."""
     max_images: int | None = Field(None, ge=2)
     """Use at most this many training-side images of each category."""
     test_share: float = Field(0.3, gt=0, lt=1)

@@ -15,14 +15,13 @@ from rayjam.localization.annotations import Photo
 from rayjam.localization.backbone import Backbone
 from rayjam.localization.boxes import ACTIONS
 from rayjam.localization.cache import FeatureCache
+from rayjam.localization.heat_view import VIEW_CHANNELS, HeatScene
 from rayjam.localization.losses import joint_loss, map_loss
 from rayjam.localization.networks import policy_weights
 from rayjam.localization.pooling import CropScene, PooledScene
 from rayjam.localization.search import Scene
 from rayjam.localization.tasks import Catalogue
 from rayjam.meta import Batch, Weights
-
-MAP_LOSS_WEIGHT = 10.0
 
 
 class Agent:
@@ -61,7 +60,7 @@ class Agent:
         return PooledScene(self.cache.load(images), self.config.agent.context)
 
     def loss(self, weights: Weights, target: Weights, batch: Batch, catalogue: Catalogue) -> Tensor:
-        return joint_loss(weights, target, batch["state"], batch, self.config.learning)
+        return joint_loss(weights, target, batch, self.config.learning)
 
 
 class HeatAgent(Agent):
@@ -71,28 +70,25 @@ class HeatAgent(Agent):
 
     @property
     def view_size(self) -> int:
-        return heatmaps.VIEW_CHANNELS * self.config.agent.samples**2 + 4
+        return VIEW_CHANNELS * self.config.agent.samples**2 + 4
 
     def initial_weights(self, generator: torch.Generator) -> Weights:
-        channels = self.backbone.channels, self.backbone.last_layer_channels, self.config.agent.map_channels
+        channels = self.backbone.layer_channels, self.config.agent.map_channels
         return super().initial_weights(generator) | heatmaps.map_weights(*channels, generator)
 
     def fit(self, weights: Weights, examples: Sequence[Photo], category: str) -> Weights:
         moments = ridge.moments(self.cache, examples, category)
         return weights | {"ridge.weight": heatmaps.fitted_ridge(weights, *moments)}
 
-    def scene(self, weights: Weights, images: Sequence[Path]) -> heatmaps.HeatScene:
-        return heatmaps.HeatScene(heatmaps.compute_maps(weights, self.cache.load(images)), self.config)
+    def scene(self, weights: Weights, images: Sequence[Path]) -> HeatScene:
+        return HeatScene(heatmaps.compute_maps(weights, self.cache.load(images)), self.config)
 
     def loss(self, weights: Weights, target: Weights, batch: Batch, catalogue: Catalogue) -> Tensor:
-        """The views are taken again, so that the agent's loss reaches the maps and the ridge solve."""
+        """The paper's loss, and the maps' loss on the batch's images, which reaches the ridge solve."""
         category = catalogue.names[int(batch["category"][0])]  # a batch comes from one task
-        images, rows = batch["image"].unique(return_inverse=True)
-        photos = catalogue.photos(images.tolist())
-        scene = self.scene(weights, [photo.path for photo in photos])
-        states = torch.cat([scene.look(rows, batch["box"]), batch["state"][:, self.view_size :]], 1)
-        searching = joint_loss(weights, target, states, batch, self.config.learning)
-        return searching + MAP_LOSS_WEIGHT * map_loss(scene.maps, photos, category)
+        photos = catalogue.photos(batch["image"].unique().tolist())
+        maps = heatmaps.compute_maps(weights, self.cache.load([photo.path for photo in photos]))
+        return super().loss(weights, target, batch, catalogue) + map_loss(maps, photos, category)
 
 
 def make_agent(config: LocalizationConfig) -> Agent:

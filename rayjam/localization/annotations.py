@@ -121,7 +121,7 @@ def _instance(element: Element, size: tuple[int, int], orientation: int, path: P
 
 
 def _turned(box: Box, orientation: int) -> Box:
-    """A box on the stored pixels, on the upright image. Only quarter turns change the size, and so come here."""
+    """From the stored pixels to the upright image. Only quarter turns change the size, and so come here."""
     if orientation == 1:
         return box
     top, left, bottom, right = box

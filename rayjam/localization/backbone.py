@@ -38,7 +38,7 @@ def model_file(name: str, filename: str) -> Path:
         return Path(cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(name, filename))
     except (OSError, ValueError) as error:
         raise InputError(
-            f"backbone.name: '{name}' is not a folder, and the Hugging Face hub did not supply its {filename} "
+            f"backbone.name: '{name}' is not a folder, and the Hugging Face hub did not give {filename} "
             f"({type(error).__name__}). Offline, give a folder with config.json and model.safetensors."
         ) from error
 
@@ -111,8 +111,8 @@ class Backbone:
             return file.get_slice(f"features.{vgg_convolutions(file.keys())[-1]}.bias").get_shape()[0]
 
     @property
-    def last_layer_channels(self) -> int:
-        """The last layer's features are this many channels at the end of a map."""
+    def layer_channels(self) -> int:
+        """A map holds this many channels of each kept layer, in order."""
         return self.channels // len(self.layers)
 
     @cached_property

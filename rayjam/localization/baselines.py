@@ -19,7 +19,7 @@ PROBE_THRESHOLD = 0.5
 
 
 def _answer(box: np.ndarray, score: float = 1.0) -> Prediction:
-    return Prediction([Detection(box, score, np.empty((0, 4)))], box)
+    return [Detection(box, score, np.empty((0, 4)))]
 
 
 def whole_image(
@@ -39,7 +39,7 @@ def centre_box(
 
 
 def hottest_boxes(heat: Tensor) -> tuple[Tensor, Tensor]:
-    """For each (grid, grid) map, the box of whole cells with the most heat above half the peak, and its mean."""
+    """Each map's box of whole cells with the most heat above half the peak, and its mean heat."""
     grid, device = heat.shape[1], heat.device
     low, high = torch.triu_indices(grid + 1, grid + 1, 1, device=device)
     cells = torch.arange(grid, device=device)

@@ -42,7 +42,7 @@ class Dataset:
 
 
 def lot(photo: Photo, purpose: str) -> float:
-    """A fixed number in [0, 1) from the file's name alone, so adding images or labels moves no other image."""
+    """A number in [0, 1) from the file's name alone, so adding images or labels moves no other image."""
     return derive_seed(purpose, _key(photo.path.stem)) / 2**63
 
 

@@ -23,7 +23,7 @@ def file_name(text: str) -> str:
 def draw_search(
     path: Path, detections: Sequence[Detection], size: int, truth: Sequence[Box] = ()
 ) -> Image.Image:
-    """The image at `size` pixels on its longer side: boxes in blue, the best one's path in amber, truth in green."""
+    """The image, `size` pixels long: boxes in blue, the best one's path in amber, and truth in green."""
     picture = read_image(path, at_least=size // 2)
     scale = size / max(picture.size)
     picture = picture.resize((max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)))
@@ -46,7 +46,7 @@ def draw_search(
 def gallery(photos: Sequence[Photo], predictions: Sequence[Prediction], category: str) -> Image.Image:
     """Each image's best box and its path, beside the labels."""
     tiles = [
-        draw_search(photo.path, found.detections[:1], _TILE, photo.boxes(category))
+        draw_search(photo.path, found[:1], _TILE, photo.boxes(category))
         for photo, found in zip(photos, predictions, strict=True)
     ]
     columns, rows, pitch = min(len(tiles), _COLUMNS), -(-len(tiles) // _COLUMNS), _TILE + 8

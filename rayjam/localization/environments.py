@@ -44,7 +44,8 @@ class ParallelLocalizationEnv(ParallelEnv):
         self.settings, self.spaces = agent.config.search, agent_spaces(agent)
         with torch.no_grad():
             self.scene = agent.scene(weights, [photo.path for photo in photos])
-            self.starts = self.scene.starts()[0][:, 0]
+            starts = self.scene.starts()[0]
+        self.starts, self.stride = starts[:, 0], starts.shape[1]
         self.truth = padded([photo.boxes(category) for photo in photos], agent.device)
         self.possible_agents = [f"image_{index}" for index in range(len(photos))]
         self.agents: list[str] = []
@@ -60,7 +61,7 @@ class ParallelLocalizationEnv(ParallelEnv):
         images = list((options or {}).get("images", range(len(self.possible_agents))))
         self.agents, self.steps = [self.possible_agents[image] for image in images], 0
         self.search = Search.begin(
-            torch.tensor(images, device=self.starts.device), self.starts[images], self.settings
+            self.stride * torch.tensor(images, device=self.starts.device), self.starts[images], self.settings
         )
         return self._report()
 
@@ -72,9 +73,7 @@ class ParallelLocalizationEnv(ParallelEnv):
             if actions.get(agent) not in range(len(ACTIONS)):
                 raise InputError(f"{agent} needs an action from 0 to {STOP}, not {actions.get(agent)!r}")
         chosen = torch.tensor([int(actions[agent]) for agent in acting], device=search.boxes.device)
-        rewards = action_rewards(search.boxes, self.truth[search.images], self.settings).gather(
-            1, chosen[:, None]
-        )
+        rewards = action_rewards(search.boxes, self._truth(), self.settings).gather(1, chosen[:, None])
         self.search, self.steps = search.step(chosen, self.settings), self.steps + 1
         observations, infos = self._report()
         terminated = dict(zip(acting, (chosen == STOP).tolist(), strict=True))
@@ -92,9 +91,12 @@ class ParallelLocalizationEnv(ParallelEnv):
             infos,
         )
 
+    def _truth(self) -> torch.Tensor:
+        return self.truth[self.search.starts // self.stride]
+
     def _report(self) -> tuple[Info, Info]:
         states, boxes = self.search.observe(self.scene).cpu().numpy(), self.search.boxes
-        overlaps = nearest_truth(boxes, self.truth[self.search.images])[0].tolist()
+        overlaps = nearest_truth(boxes, self._truth())[0].tolist()
         infos = [{"box": box, "iou": overlap} for box, overlap in zip(boxes.tolist(), overlaps, strict=True)]
         return dict(zip(self.agents, states, strict=True)), dict(zip(self.agents, infos, strict=True))
 

@@ -16,8 +16,9 @@ from rayjam.localization.search import Scene, Search, action_rewards, nearest_tr
 from rayjam.localization.tasks import Catalogue
 from rayjam.meta import Batch, Weights
 
-_NEAR_SPREAD = (0.2, 0.2, 0.35, 0.35)
-_WHOLE_IMAGE_SHARE = 0.1
+_NEAR_SPREAD = (0.15, 0.15, 0.3, 0.3)
+_NEAR_IOU = 0.1
+_WHOLE_IMAGE_SHARE = 0.15
 
 
 def explore(values: Tensor, rewards: Tensor, settings: LearningSettings, rng: np.random.Generator) -> Tensor:
@@ -39,7 +40,6 @@ class Experience:
         self.images = torch.tensor(images, device=agent.device)
         self.category = catalogue.names.index(category)
         self.truth = padded([photo.boxes(category) for photo in photos], agent.device)
-        self.instances = np.array([len(photo.boxes(category)) for photo in photos])
         self.ages = torch.zeros(agent.config.learning.searches, dtype=torch.long, device=agent.device)
         self.begun = 0
         self.search: Search | None = None
@@ -61,12 +61,17 @@ class Experience:
         self, weights: Weights, scene: Scene, starts: Tensor, search: Search, state: Tensor
     ) -> tuple[Batch, Search, Tensor]:
         config = self.agent.config
-        rewards = action_rewards(search.boxes, self.truth[search.images], config.search)
+        rewards = action_rewards(search.boxes, self.truth[search.starts // starts.shape[1]], config.search)
         actions = explore(action_values(weights, state), rewards, config.learning, self.rng)
         after = search.step(actions, config.search)
         next_state = after.observe(scene)
-        step = {"image": search.images, "box": search.boxes, "state": state, "action": actions}
-        step |= {"rewards": rewards, "next_state": next_state}
+        step = {
+            "image": search.starts // starts.shape[1],
+            "box": search.boxes,
+            "state": state,
+            "action": actions,
+        }
+        step |= {"reward": rewards.gather(1, actions[:, None])[:, 0], "next_state": next_state}
         self.ages += 1
         ended = ((actions == STOP) | (self.ages >= config.search.max_steps)).nonzero()[:, 0]
         if not len(ended):
@@ -76,13 +81,11 @@ class Experience:
         return step, after.replaced(ended, fresh), next_state.index_copy(0, ended, fresh.observe(scene))
 
     def _labelled(self, steps: Batch) -> Batch:
-        rows, rewards = steps["image"], steps.pop("rewards")
+        rows = steps["image"]
         overlap, goals = nearest_truth(steps["box"], self.truth[rows])
         return steps | {
             "image": self.images[rows],
             "category": torch.full_like(rows, self.category),
-            "reward": rewards.gather(1, steps["action"][:, None])[:, 0],
-            "stop_reward": rewards[:, STOP],
             "iou": overlap,
             "offsets": offsets_to(steps["box"], goals),
         }
@@ -92,13 +95,16 @@ class Experience:
         config, rng = self.agent.config, self.rng
         rows = (self.begun + np.arange(count)) % len(self.paths)
         self.begun += count
-        images = torch.from_numpy(rows).to(starts.device)
         # The best proposals decide most results, so they are practised most.
-        boxes = starts[rows, (starts.shape[1] * rng.random(count) ** 2).astype(int)]
+        which = (starts.shape[1] * rng.random(count) ** 2).astype(int)
+        boxes = starts[rows, which]
         if config.search.starts:
             boxes[rng.random(count) < _WHOLE_IMAGE_SHARE] = boxes.new_tensor(WHOLE_IMAGE)
         if config.learning.near_starts:
-            near = (rng.random(count) < config.learning.near_starts) & (self.instances[rows] > 0)
-            truth = self.truth[rows[near], rng.integers(self.instances[rows[near]])]
-            boxes[near] = apply_offsets(truth, boxes.new_tensor(rng.normal(0, _NEAR_SPREAD, (len(truth), 4))))
-        return Search.begin(images, boxes, config.search)
+            overlap, goals = nearest_truth(boxes, self.truth[rows])
+            noise = boxes.new_tensor(rng.normal(0, _NEAR_SPREAD, (count, 4)))
+            near = boxes.new_tensor(rng.random(count)) < config.learning.near_starts
+            shaken = apply_offsets(goals.where(overlap[:, None] > _NEAR_IOU, boxes), noise)
+            boxes = shaken.where(near[:, None], boxes)
+        numbers = torch.from_numpy(rows * starts.shape[1] + which).to(boxes.device)
+        return Search.begin(numbers, boxes, config.search)

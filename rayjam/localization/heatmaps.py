@@ -1,4 +1,9 @@
-"""The heat-map agent's view. Only the ridge weights know the category, so all else carries over to a new one."""
+"""From a category's heat map to its instances.
+
+Two small convolutional networks share the work. One says which cells show the category. It sees only the
+heat, never the features, so it cannot learn the training categories by heart. The other sees an early
+layer's features and embeds each cell so that the cells of one instance lie close together.
+"""
 
 from __future__ import annotations
 
@@ -9,46 +14,45 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from rayjam.config.localization import LocalizationConfig
 from rayjam.localization import ridge
-from rayjam.localization.boxes import inside_image, iou, widened
+from rayjam.localization.boxes import inside_image
 from rayjam.localization.networks import layer, layer_weights
-from rayjam.localization.pooling import whole_image_starts
 from rayjam.meta import Weights
 
-DILATIONS = (1, 2, 4, 8)
 CUES = 3
-VIEW_CHANNELS = 4
+EMBEDDING = 10
 PENALTY_DIRECTIONS = 32
-_OUTPUTS = (1, 4, VIEW_CHANNELS - 1)  # quality, distances to the four edges, the agent's maps
-_CANDIDATES = 96
-_SAME_OBJECT_IOU = 0.55
+_DILATIONS = {"presence": (1, 2, 4), "grouping": (1, 3)}
 
 
 @dataclass(frozen=True)
 class Maps:
-    """What the map network says about each cell; all are (images, grid, grid, ...)."""
+    """All are (images, grid, grid), with a last axis for the embedding."""
 
     heat: Tensor
-    quality: Tensor
-    """The logit of the IoU that the cell's box has with an instance."""
-    boxes: Tensor
-    """The box of the instance that the cell lies in."""
-    layers: Tensor
-    """The logit of lying in an instance, then maps that only the agent's loss shapes."""
+    inside: Tensor
+    """The logit of lying in an instance's box."""
+    central: Tensor
+    """The logit of how central a cell is in its instance."""
+    embedding: Tensor
+    tightness: Tensor
+    """How fast an instance's mask falls off with distance from this cell's embedding."""
 
 
-def map_weights(channels: int, ridge_channels: int, width: int, generator: torch.Generator) -> Weights:
+def map_weights(channels: int, width: int, generator: torch.Generator) -> Weights:
+    """`channels` is the length of one layer's features."""
     weights = {
-        "ridge.weight": torch.zeros(ridge_channels + 1),
-        "ridge.log_penalty": torch.full((ridge_channels + 1,), math.log(ridge.PENALTY)),
-        "ridge.directions": 0.05 * torch.randn(ridge_channels + 1, PENALTY_DIRECTIONS, generator=generator),
+        "ridge.weight": torch.zeros(channels + 1),
+        "ridge.log_penalty": torch.full((channels + 1,), math.log(ridge.PENALTY)),
+        "ridge.directions": 0.05 * torch.randn(channels + 1, PENALTY_DIRECTIONS, generator=generator),
+        "grouping.features": 0.3 * torch.randn(width, channels, generator=generator),
     }
-    weights |= layer_weights("map.features", (width, channels), generator, gain=0.3)
-    weights |= layer_weights("map.cues", (width, CUES, 3, 3), generator)
-    for index in range(len(DILATIONS)):
-        weights |= layer_weights(f"map.{index}", (width, width, 3, 3), generator, gain=0.5)
-    return weights | layer_weights("map.out", (sum(_OUTPUTS), width), generator, gain=0.1)
+    for name, size, outputs in (("presence", width // 2, 2), ("grouping", width, EMBEDDING + 1)):
+        weights |= layer_weights(f"{name}.cues", (size, CUES, 3, 3), generator, gain=0.4)
+        for index in range(len(_DILATIONS[name])):
+            weights |= layer_weights(f"{name}.{index}", (size, size, 3, 3), generator, gain=0.4)
+        weights |= layer_weights(f"{name}.out", (outputs, size), generator, gain=0.1)
+    return weights
 
 
 def fitted_ridge(weights: Weights, gram: Tensor, product: Tensor) -> Tensor:
@@ -61,80 +65,89 @@ def cell_centres(grid: int, device: torch.device) -> Tensor:
     return torch.stack(torch.meshgrid(line, line, indexing="xy"), -1)
 
 
-def _cues(features: Tensor, heat: Tensor, ridge_channels: int) -> Tensor:
+def _cues(patches: Tensor, heat: Tensor) -> Tensor:
     """The heat, the heat relative to its peak, and each patch's likeness to the image's hottest patches.
 
-    The last spreads from the part that the examples showed to the whole of this image's object.
+    The last spreads from the parts that the examples showed to the whole of this image's object.
     """
     relative = heat / heat.amax((1, 2), keepdim=True).clamp(min=0.05)
     with torch.no_grad():
-        patches = features[..., -ridge_channels:].flatten(1, 2)
-        focus = (8 * relative).flatten(1).softmax(1)
-        prototype = F.normalize(focus[:, None] @ patches, dim=2)
+        patches = patches.flatten(1, 2)
+        prototype = F.normalize((8 * relative).flatten(1).softmax(1)[:, None] @ patches, dim=2)
         likeness = (prototype @ patches.mT)[:, 0] / patches.norm(dim=2).clamp(min=1e-6)
-    return torch.stack([2 * heat, relative.clamp(min=-1), 2 * likeness.view_as(heat) - 1], 1)
+    return torch.stack([2 * heat, relative.clamp(min=-1), 2 * likeness.view_as(heat) - 1], -1)
+
+
+def _convolve(weights: Weights, name: str, cells: Tensor, dilation: int = 1) -> Tensor:
+    maps = F.conv2d(cells.permute(0, 3, 1, 2), *layer(weights, name), padding=dilation, dilation=dilation)
+    return maps.permute(0, 2, 3, 1)
+
+
+def _presence(weights: Weights, cues: Tensor) -> Tensor:
+    hidden = _convolve(weights, "presence.cues", cues)
+    for index, dilation in enumerate(_DILATIONS["presence"]):
+        hidden = hidden + _convolve(weights, f"presence.{index}", hidden.relu(), dilation)
+    return F.linear(hidden.relu(), *layer(weights, "presence.out"))
+
+
+def _grouping(weights: Weights, cues: Tensor, patches: Tensor) -> Tensor:
+    own = F.linear(patches, weights["grouping.features"]) * (
+        3 / patches.norm(dim=-1, keepdim=True).clamp(min=1e-6)
+    )
+    hidden = _convolve(weights, "grouping.cues", cues) + own - own.mean((1, 2), keepdim=True)
+    for index, dilation in enumerate(_DILATIONS["grouping"]):
+        normal = F.layer_norm(hidden, hidden.shape[-1:])
+        hidden = hidden + _convolve(weights, f"grouping.{index}", normal.relu(), dilation)
+    return F.linear(hidden.relu(), *layer(weights, "grouping.out"))
 
 
 def compute_maps(weights: Weights, features: Tensor) -> Maps:
-    """Run the map network on (images, grid, grid, channels) features."""
+    """The maps of (images, grid, grid, channels) features, which hold the earliest kept layer first."""
+    channels = weights["grouping.features"].shape[1]
     heat = ridge.heat(features, weights["ridge.weight"])
-    scale = features.shape[-1] ** 0.5 / features.norm(dim=-1, keepdim=True).clamp(min=1e-6)
-    projection, bias = layer(weights, "map.features")
-    hidden = (F.linear(features, projection) * scale + bias).permute(0, 3, 1, 2)
-    cues = _cues(features, heat, len(weights["ridge.weight"]) - 1)
-    hidden = hidden + F.conv2d(
-        cues.contiguous(memory_format=torch.channels_last), *layer(weights, "map.cues"), padding=1
+    cues = _cues(features[..., -channels:], heat)
+    inside, central = _presence(weights, cues).unbind(-1)
+    embedding, tightness = _grouping(weights, cues, features[..., :channels]).split(EMBEDDING, -1)
+    # Two axes start as the cell's position, so an untrained mask is a blob around its seed.
+    position = F.pad(4 * cell_centres(heat.shape[1], heat.device), (0, EMBEDDING - 2))
+    return Maps(heat, inside, central - 2, embedding + position, tightness[..., 0].clamp(max=8).exp())
+
+
+def instance_masks(maps: Maps, seeds: Tensor) -> Tensor:
+    """(images, seeds) cell numbers to (images, seeds, grid, grid): the instance that each seed lies in."""
+    cells = maps.embedding.flatten(1, 2)
+    own = cells.take_along_dim(seeds[..., None], 1)
+    squared = own.square().sum(-1)[..., None] + cells.square().sum(-1)[:, None] - 2 * own @ cells.mT
+    spread = maps.tightness.flatten(1).gather(1, seeds)[..., None] * squared.clamp(min=0)
+    # The cap keeps far cells clear of subnormal numbers, which are slow.
+    near = (-0.5 * spread.clamp(max=30)).exp().unflatten(-1, maps.heat.shape[1:])
+    return near * (maps.inside[:, None] + 2).clamp(min=-15).sigmoid()
+
+
+def mask_boxes(masks: Tensor) -> Tensor:
+    """(..., grid, grid) to (..., 4): the box with the squared mask's mean and variance along each axis."""
+    grid, mass = masks.shape[-1], masks.square()
+    marginals = torch.stack([mass.sum(-2), mass.sum(-1)], -2) / mass.sum((-1, -2), keepdim=True).clamp(
+        min=1e-6
     )
-    for index, dilation in enumerate(DILATIONS):
-        hidden = hidden + F.conv2d(
-            hidden.relu(), *layer(weights, f"map.{index}"), padding=dilation, dilation=dilation
-        )
-    outputs = F.linear(hidden.relu().permute(0, 2, 3, 1), *layer(weights, "map.out"))
-    quality, reach, layers = outputs.split(_OUTPUTS, -1)
-    centres, reach = cell_centres(heat.shape[1], heat.device), (reach - 1.5).sigmoid()
-    boxes = torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1)
-    return Maps(heat, quality[..., 0] - 2, boxes, layers)
+    line = (torch.arange(grid, device=masks.device) + 0.5) / grid
+    mean = marginals @ line
+    half = (3 * (marginals @ line.square() - mean.square()).clamp(min=0) + 0.25 / grid**2).sqrt()
+    return torch.cat([mean - half, mean + half], -1)
 
 
-def propose(maps: Maps, count: int) -> tuple[Tensor, Tensor]:
-    """The best boxes, (images, count, 4), with their quality. Cells that agree on a box average their votes."""
-    quality, cells = maps.quality.flatten(1).sigmoid().topk(min(_CANDIDATES, maps.heat[0].numel()), 1)
-    boxes = inside_image(maps.boxes.flatten(1, 2).take_along_dim(cells[..., None], 1))
-    chosen, qualities, left = [], [], quality
+def propose(maps: Maps, count: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The likeliest instances: masks, boxes (images, count, 4) and promise (images, count) in 0 to 1.
+
+    Each grows from the most central cell that no earlier one has taken.
+    """
+    left, found, centrality = maps.central.flatten(1).sigmoid(), [], []
     for _ in range(count):
-        best, cell = left.max(1, keepdim=True)
-        agree = iou(boxes.take_along_dim(cell[..., None], 1), boxes) > _SAME_OBJECT_IOU
-        votes = (quality.square() + 1e-12) * agree
-        chosen.append((votes[..., None] * boxes).sum(1) / votes.sum(1, keepdim=True))
-        qualities.append(best)
-        left = left * ~agree
-    return torch.stack(chosen, 1), torch.cat(qualities, 1)
-
-
-def sampling_weights(low: Tensor, high: Tensor, samples: int, grid: int) -> Tensor:
-    """(searches, samples, grid): linear interpolation at even steps from low to high, with zeros outside."""
-    steps = (torch.arange(samples, device=low.device) + 0.5) / samples
-    positions = torch.lerp(low[:, None], high[:, None], steps) * grid - 0.5
-    return (1 - (positions[..., None] - torch.arange(grid, device=low.device)).abs()).clamp(min=0)
-
-
-class HeatScene:
-    """A view is a small square sample of the maps over the box and its surroundings, and the box itself."""
-
-    def __init__(self, maps: Maps, config: LocalizationConfig) -> None:
-        self.maps, self.config = maps, config
-        layers = torch.cat([maps.heat[..., None], maps.layers.sigmoid()], -1)
-        self.layers = layers.transpose(2, 3).flatten(2)  # (images, rows, channels × columns)
-
-    def look(self, images: Tensor, boxes: Tensor) -> Tensor:
-        samples, grid = self.config.agent.samples, self.layers.shape[1]
-        left, top, right, bottom = widened(boxes, self.config.agent.context).unbind(1)
-        rows = sampling_weights(top, bottom, samples, grid) @ self.layers.index_select(0, images)
-        view = rows.view(len(boxes), -1, grid) @ sampling_weights(left, right, samples, grid).mT
-        return torch.cat([0.5 * view.flatten(1), boxes], 1)
-
-    def starts(self) -> tuple[Tensor, Tensor]:
-        if self.config.search.starts:
-            return propose(self.maps, self.config.search.starts)
-        boxes, _ = whole_image_starts(len(self.layers), self.layers.device)
-        return boxes, self.maps.quality.flatten(1).amax(1, keepdim=True).sigmoid()
+        best, seed = left.max(1, keepdim=True)
+        found.append(instance_masks(maps, seed))
+        centrality.append(best)
+        mask = found[-1].flatten(1)
+        left = left * (1 - 1.5 * mask / mask.gather(1, seed)).clamp(min=0)
+    masks = torch.cat(found, 1)
+    heat = (masks * maps.heat[:, None]).sum((2, 3)) / masks.sum((2, 3))
+    return masks, inside_image(mask_boxes(masks)), torch.cat(centrality, 1) * heat.clamp(1e-3, 1)

@@ -101,10 +101,8 @@ class Locator:
         agent.cache.fill(paths, progress=True)
         found = []
         for path, size, prediction in zip(paths, sizes, predict(agent, self._weights, paths), strict=True):
-            lowest = max(min_score, FURTHER_INSTANCE_SHARE * prediction.detections[0].score)
-            found.append(
-                Found(path, size, [one for one in prediction.detections[:instances] if one.score >= lowest])
-            )
+            lowest = max(min_score, FURTHER_INSTANCE_SHARE * prediction[0].score)
+            found.append(Found(path, size, [one for one in prediction[:instances] if one.score >= lowest]))
         return found
 
     def leave_one_out(self) -> list[bool]:
@@ -114,7 +112,7 @@ class Locator:
         tried, boxes = self.examples[:MAX_LEFT_OUT], []
         for photo in tried:
             weights = self._adapted([other for other in self.examples if other is not photo])
-            boxes.append(predict(self._agent, weights, [photo.path])[0].detections[0].box)
+            boxes.append(predict(self._agent, weights, [photo.path])[0][0].box)
         return (best_overlaps(boxes, tried, self.category) >= HIT_IOU).tolist()
 
 

@@ -37,14 +37,12 @@ def ranked_outcomes(
         plain = photo.boxes(category)
         truth = plain + photo.boxes(category, difficult=True)
         if not truth:
-            outcomes += [(one.score, 0.0, weight) for one in prediction.detections]
+            outcomes += [(one.score, 0.0, weight) for one in prediction]
             continue
-        boxes = torch.from_numpy(np.stack([one.box for one in prediction.detections]))
+        boxes = torch.from_numpy(np.stack([one.box for one in prediction]))
         overlaps, nearest = iou(boxes[:, None], torch.tensor(truth)).max(1)
         claimed = set()
-        for one, overlap, index in zip(
-            prediction.detections, overlaps.tolist(), nearest.tolist(), strict=True
-        ):
+        for one, overlap, index in zip(prediction, overlaps.tolist(), nearest.tolist(), strict=True):
             if overlap < HIT_IOU or index in claimed:
                 outcomes.append((one.score, 0.0, weight))
             elif index < len(plain):
@@ -61,7 +59,7 @@ def score(predictions: Sequence[Prediction], exam: Exam, category: str) -> Score
     shown = [
         (one, photo) for one, photo in zip(predictions, exam.photos, strict=True) if photo.boxes(category)
     ]
-    photos, best = [photo for _, photo in shown], [one.detections[0] for one, _ in shown]
+    photos, best = [photo for _, photo in shown], [one[0] for one, _ in shown]
     overlaps = best_overlaps([one.box for one in best], photos, category)
     instances = sum(len(photo.boxes(category)) for photo in photos)
     hits, misses = ranked_outcomes(predictions, exam, category)
@@ -72,8 +70,6 @@ def score(predictions: Sequence[Prediction], exam: Exam, category: str) -> Score
         "mean_iou": overlaps.mean(),
         "steps": np.mean([len(one.path) for one in best]),
         "stop_rate": np.mean([one.stopped for one in best]),
-        "start_accuracy": np.mean(
-            best_overlaps([one.start for one, _ in shown], photos, category) >= HIT_IOU
-        ),
+        "start_accuracy": np.mean(best_overlaps([one.start for one in best], photos, category) >= HIT_IOU),
     }
     return Scores({name: float(value) for name, value in metrics.items()}, {"iou": overlaps})

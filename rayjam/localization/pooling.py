@@ -19,7 +19,7 @@ VIEW_LENGTH = 5.0
 _CROPS_PER_PASS = 16
 
 
-def whole_image_starts(images: int, device: torch.device) -> tuple[Tensor, Tensor]:
+def _whole_image_starts(images: int, device: torch.device) -> tuple[Tensor, Tensor]:
     return torch.tensor(WHOLE_IMAGE, device=device).expand(images, 1, 4), torch.ones(images, 1, device=device)
 
 
@@ -35,7 +35,7 @@ class PooledScene:
             table[:, :, line + 1] += table[:, :, line]
         self.table = table.flatten(0, 2)
 
-    def look(self, images: Tensor, boxes: Tensor) -> Tensor:
+    def look(self, starts: Tensor, boxes: Tensor) -> Tensor:
         edges = widened(boxes, self.context).clamp(0, 1) * self.grid
         cell = edges.floor().clamp(max=self.grid - 1)
         part = edges - cell
@@ -43,7 +43,7 @@ class PooledScene:
         lines = torch.cat([cell, cell + 1], 1).long()
         shares = torch.cat([1 - part, part], 1) * edges.new_tensor([-1, -1, 1, 1] * 2)
         side = self.grid + 1
-        entries = (images[:, None, None] * side + lines[:, 1::2, None]) * side + lines[:, None, ::2]
+        entries = (starts[:, None, None] * side + lines[:, 1::2, None]) * side + lines[:, None, ::2]
         weights = shares[:, 1::2, None] * shares[:, None, ::2]
         sums = F.embedding_bag(
             entries.flatten(1), self.table, per_sample_weights=weights.flatten(1), mode="sum"
@@ -51,7 +51,7 @@ class PooledScene:
         return F.normalize(sums, dim=1) * VIEW_LENGTH
 
     def starts(self) -> tuple[Tensor, Tensor]:
-        return whole_image_starts(self.count, self.table.device)
+        return _whole_image_starts(self.count, self.table.device)
 
 
 class CropScene:
@@ -66,8 +66,8 @@ class CropScene:
         corners = np.multiply(box, picture.size * 2)
         return square_pixels(picture, self.backbone.settings.size, tuple(corners))
 
-    def look(self, images: Tensor, boxes: Tensor) -> Tensor:
-        views = list(zip(images.tolist(), widened(boxes, self.context).clamp(0, 1).tolist(), strict=True))
+    def look(self, starts: Tensor, boxes: Tensor) -> Tensor:
+        views = list(zip(starts.tolist(), widened(boxes, self.context).clamp(0, 1).tolist(), strict=True))
         means = [
             self.backbone(
                 np.stack([self._pixels(*view) for view in views[start : start + _CROPS_PER_PASS]])
@@ -77,4 +77,4 @@ class CropScene:
         return F.normalize(torch.cat(means), dim=1) * VIEW_LENGTH
 
     def starts(self) -> tuple[Tensor, Tensor]:
-        return whole_image_starts(len(self.pictures), self.backbone.device)
+        return _whole_image_starts(len(self.pictures), self.backbone.device)

@@ -30,14 +30,14 @@ class Detection:
     """(steps, 4): the box before each action."""
     stopped: bool = True
 
+    @property
+    def start(self) -> np.ndarray:
+        """The answer with no search at all."""
+        return self.path[0] if len(self.path) else self.box
 
-@dataclass(frozen=True)
-class Prediction:
-    """An image's distinct boxes, best first."""
 
-    detections: list[Detection]
-    start: np.ndarray
-    """The most promising start box, which is the answer with no search at all."""
+Prediction = list[Detection]
+"""An image's distinct boxes, best first."""
 
 
 @torch.no_grad()
@@ -50,70 +50,65 @@ def predict(agent: Agent, weights: Weights, images: Sequence[Path], seed: int = 
     return predictions
 
 
+@dataclass(frozen=True)
+class _Searches:
+    """How some searches went, one a row."""
+
+    paths: Tensor
+    """(searches, max_steps, 4)."""
+    lengths: Tensor
+    stopped: Tensor
+    last_states: Tensor
+
+
+def _run(
+    weights: Weights, scene: Scene, starts: Tensor, settings: SearchSettings, rng: np.random.Generator
+) -> _Searches:
+    search = Search.begin(torch.arange(len(starts), device=starts.device), starts, settings)
+    paths, lengths = starts.new_zeros(len(starts), settings.max_steps, 4), torch.zeros_like(search.starts)
+    states = last_states = search.observe(scene)
+    stopped = torch.zeros_like(lengths, dtype=torch.bool)
+    for step in range(settings.max_steps):
+        rows = search.starts
+        if step:
+            last_states[rows] = states = search.observe(scene)
+        actions = action_values(weights, states).argmax(1)
+        if settings.test_epsilon:
+            random = rng.random(len(rows)) < settings.test_epsilon
+            actions[random] = actions.new_tensor(rng.integers(len(ACTIONS), size=random.sum()))
+        paths[rows, step], lengths[rows], stopped[rows] = search.boxes, step + 1, actions == STOP
+        going = (actions != STOP).nonzero()[:, 0]
+        if not len(going):
+            break
+        search = search.select(going).step(actions[going], settings)
+    return _Searches(paths, lengths, stopped, last_states)
+
+
+def _conclude(
+    weights: Weights, run: _Searches, promise: Tensor, settings: SearchSettings
+) -> tuple[Tensor, Tensor]:
+    """Each search's box, refined by the regression network, and its score."""
+    last = run.paths.take_along_dim(run.lengths[:, None, None] - 1, 1)[:, 0]
+    refined = apply_offsets(last, box_offsets(weights, run.last_states))
+    if settings.reward == "sign":  # then the value of stopping is a belief that the box is right
+        belief = action_values(weights, run.last_states)[:, STOP] / settings.stop_reward
+        promise = promise * (2 * belief).sigmoid()
+    return refined.where(run.stopped[:, None] | settings.refine_timeouts, last), promise.sqrt()
+
+
 def _search_scene(
     weights: Weights, scene: Scene, settings: SearchSettings, rng: np.random.Generator
 ) -> list[Prediction]:
     starts, promise = scene.starts()
-    images = torch.arange(len(starts), device=starts.device).repeat_interleave(starts.shape[1])
-    paths, values, stopped = _run(
-        weights, scene, Search.begin(images, starts.flatten(0, 1), settings), settings, rng
-    )
-    lengths = values.isfinite().sum(1)
-    ends = lengths - 1
-    if settings.on_timeout == "best":
-        ends = ends.where(stopped, values.argmax(1))
-    rows = torch.arange(len(ends), device=ends.device)
-    final = Search(images, *paths[rows, ends].tensor_split([4], 1))
-    refined = apply_offsets(final.boxes, box_offsets(weights, final.observe(scene)))
-    boxes = refined if settings.on_timeout == "best" else refined.where(stopped[:, None], final.boxes)
-    scores = (
-        promise.flatten() * (values[rows, ends] * STOP_SHARPNESS / settings.stop_reward).sigmoid()
-    ).sqrt()
-    found = [
-        Detection(box, score, path[:length], stop)
-        for box, score, path, length, stop in zip(
-            boxes.cpu().numpy(),
-            scores.tolist(),
-            paths[..., :4].contiguous().cpu().numpy(),
-            lengths.tolist(),
-            stopped.tolist(),
-            strict=True,
-        )
+    run = _run(weights, scene, starts.flatten(0, 1), settings, rng)
+    boxes, scores = _conclude(weights, run, promise.flatten(), settings)
+    paths = [
+        path[:length].copy()
+        for path, length in zip(run.paths.cpu().numpy(), run.lengths.tolist(), strict=True)
     ]
-    kept = distinct(boxes.view_as(starts), scores.view_as(promise))
-    return [
-        Prediction([found[image * starts.shape[1] + index] for index in indices], start)
-        for image, (indices, start) in enumerate(zip(kept, starts[:, 0].cpu().numpy(), strict=True))
-    ]
-
-
-STOP_SHARPNESS = 2.0
-
-
-def _run(
-    weights: Weights, scene: Scene, search: Search, settings: SearchSettings, rng: np.random.Generator
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Each step's box and history, its value of stopping (-∞ once ended), and which searches stopped."""
-    count = len(search.boxes)
-    paths = search.boxes.new_zeros(count, settings.max_steps, 4 + search.history.shape[1])
-    stop_values = search.boxes.new_full((count, settings.max_steps), -torch.inf)
-    rows = torch.arange(count, device=paths.device)
-    for step in range(settings.max_steps):
-        values = action_values(weights, search.observe(scene))
-        paths[rows, step], stop_values[rows, step] = (
-            torch.cat([search.boxes, search.history], 1),
-            values[:, STOP],
-        )
-        actions = values.argmax(1)
-        if settings.test_epsilon:
-            random = rng.random(len(rows)) < settings.test_epsilon
-            actions[random] = actions.new_tensor(rng.integers(len(ACTIONS), size=random.sum()))
-        going = (actions != STOP).nonzero()[:, 0]
-        rows = rows[going]
-        if not len(rows):
-            break
-        search = search.select(going).step(actions[going], settings)
-    return paths, stop_values, torch.ones_like(stop_values[:, 0], dtype=torch.bool).index_fill(0, rows, False)
+    found = list(map(Detection, boxes.cpu().numpy(), scores.tolist(), paths, run.stopped.tolist()))
+    kept, each = distinct(boxes.view_as(starts), scores.view_as(promise)), starts.shape[1]
+    return [[found[image * each + index] for index in indices] for image, indices in enumerate(kept)]
 
 
 def distinct(boxes: Tensor, scores: Tensor) -> list[list[int]]:

@@ -34,7 +34,7 @@ def moments(cache: FeatureCache, examples: Sequence[Photo], category: str) -> tu
 
 @lru_cache(maxsize=64)  # leave-one-out fits ask for the same images again and again
 def _image_moments(cache: FeatureCache, photo: Photo, category: str) -> tuple[Tensor, Tensor]:
-    patches = cache.load([photo.path])[0, :, :, -cache.backbone.last_layer_channels :]
+    patches = cache.load([photo.path])[0, :, :, -cache.backbone.layer_channels :]
     shares, counts = covered([photo], category, len(patches), patches.device)
     inputs = F.pad(F.normalize(patches[counts[0]], dim=1), (0, 1), value=1.0)
     return inputs.T @ inputs / shares.numel(), inputs.T @ shares[counts] / shares.numel()

@@ -1,7 +1,7 @@
 """A small generated data set and tiny backbones, for tests that need no download.
 
-`load_config("voc-fewshot", tiny_overrides(folder))` is a run that takes seconds; pass `vgg=True` for the paper's
-presets. A category is a colour, and an instance is a rectangle of it on a noisy grey ground.
+`load_config("voc-fewshot", tiny_overrides(folder))` takes seconds; pass `vgg=True` for the paper's presets.
+A category is a colour, and an instance is a rectangle of it on a noisy grey ground.
 """
 
 import json

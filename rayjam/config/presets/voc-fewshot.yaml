@@ -4,24 +4,24 @@ iterations: 900
 episodes: 5
 backbone: {name: facebook/dinov2-small, size: 308, layers: [8, 12]}
 agent: {view: heat}
-search: {starts: 4, on_timeout: best, max_steps: 20}
+search: {starts: 4, reward: gain, step: 0.15, refine_timeouts: true, max_steps: 20}
 learning:
   gamma: 0.3
-  epsilon: 0.5
-  regression_weight: 3.0
+  epsilon: 0.7
+  guided: 0.3
+  regression_weight: 1.0
   regression_iou: 0.4
-  every_stop: true
   images: 5
   empty_images: 1
-  searches: 48
-  steps: 3
-  near_starts: 0.3
+  searches: 96
+  steps: 2
+  near_starts: 0.5
   shots: [1, 1, 2, 3, 5, 10]
 meta:
   method: maml # through the ridge solve, which takes the place of inner gradient steps
   inner_steps: 0
   tasks_per_iteration: 2
-  outer_lr: 0.003
+  outer_lr: 0.005
   final_lr_share: 0.02
   target_blend: 0.05
 adapt: {steps: 0}
