@@ -1,5 +1,7 @@
 """The `rayjam` command: arguments in, tables out. Each command imports what it needs when it runs."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Annotated, NoReturn
@@ -69,4 +71,6 @@ for command in (
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # by default the collector takes a fifth of the time of importing torch and Ray
+    atexit.register(gc.freeze)  # and half a second more on the way out
     app(prog_name="rayjam")

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rayjam.service.training import Result
 
 LINE_SECONDS = 10
+MOST_TASKS_LISTED = 8
 
 
 class _Estimate:
@@ -133,6 +134,12 @@ def print_scores(report: Mapping[str, Any]) -> None:
     where = f"task {tasks[0]}" if len(tasks) == 1 else f"{len(tasks)} {report['split']} tasks"
     rows = [[name, *(float(scores[metric]) for metric in metrics)] for name, scores in score_rows(report)]
     print_table(["policy", *metrics], rows, f"Scores on {where}")
+    if 1 < len(tasks) <= MOST_TASKS_LISTED:
+        rows = [
+            [task, *(float(scores[metric]) for metric in metrics)] for task, scores in report["tasks"].items()
+        ]
+        print()
+        print_table(["task", *metrics], rows, f"{score_rows(report)[0][0]}, by task")
 
 
 def print_ranking(summary: Mapping[str, Any], most: int = 30) -> None:

@@ -17,7 +17,7 @@ from rayjam.errors import InputError
 
 MAX_TRIALS = 10_000
 DEFAULT_VALIDATIONS = 3
-FIXED_IN_A_POPULATION = ("iterations", "workers", "validations", "task", "meta.method", "meta.pool_size")
+FIXED_IN_A_POPULATION = ("iterations", "workers", "validations", "meta.method", "meta.pool_size")
 
 
 class SweepSettings(Settings):
@@ -53,6 +53,11 @@ class SweepSettings(Settings):
             raise ValueError("samples above 1 would repeat the same grid; use 'seeds' for repeats")
         if fixed := [key for key in ("seed", "problem", "tracking") if _is_swept(key, self.space)]:
             raise ValueError(f"'{fixed[0]}' cannot be swept; for several seeds a point, set 'seeds'")
+        if "task" in self.space:
+            raise ValueError(
+                "'task' picks a test task, and sweeps score on validation tasks: "
+                "sweep the keys that make those, such as scenario.jammer.cells or categories.validation"
+            )
         if self.points * self.seeds > MAX_TRIALS:
             raise ValueError(f"{self.points * self.seeds:,} trials are more than the limit of {MAX_TRIALS:,}")
         if self.scheduler == "pbt":

@@ -64,7 +64,7 @@ def make_environment(env_config: Mapping[str, Any], preset: str | None = None) -
     problem = policy.problem if policy else make_problem(load_config(settings.config, settings.overrides))
     problem.check()
     problem.prepare([settings.split])
-    copy = getattr(env_config, "worker_index", 0) + getattr(env_config, "vector_index", 0)
+    copy = sum(getattr(env_config, index, 0) or 0 for index in ("worker_index", "vector_index"))
     task = _task(problem.tasks(settings.split), settings.task, copy)
     seed = derive_seed(problem.config.seed, "view", copy) if settings.seed is None else settings.seed
     weights = policy.adapted_weights(task, seed)[0] if policy else problem.initial_weights(seed)

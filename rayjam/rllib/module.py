@@ -5,6 +5,7 @@ from typing import Any
 from ray.rllib.core.columns import Columns
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
+from ray.util.debug import log_once
 
 from rayjam.config import RunConfig
 from rayjam.meta import Weights, derive_seed
@@ -35,6 +36,7 @@ class ProblemModule(TorchRLModule):
 
 def module_spec(config: RunConfig, weights: Weights | None = None) -> RLModuleSpec:
     """The spec of a config's module, with fresh weights or with these, such as `Policy.weights_for` gives."""
+    log_once("RLModule(config=[RLModuleConfig object])")  # spends RLlib's warning about a call of its own
     run = config.model_dump_json()
     observation_space, action_space = spaces_of(problem_from(run))
     return RLModuleSpec(

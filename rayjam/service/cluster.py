@@ -10,12 +10,14 @@ import socket
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import ray
 from ray._private import ray_constants
+from ray._private.utils import get_num_cpus
 from ray._raylet import AuthenticationTokenLoader
 from ray.exceptions import AuthenticationError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -25,8 +27,6 @@ from rayjam.service.environment import variables
 from rayjam.service.network import CONNECT_SECONDS, TOKEN_ADVICE
 
 Bundles = Sequence[Mapping[str, float]]
-
-WORKER_VARIABLES = {"RAY_USAGE_STATS_ENABLED": "0"}
 
 
 def is_embedded(address: str | None) -> bool:
@@ -40,7 +40,8 @@ def connect(address: str | None = None) -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
-    with _embedded() if is_embedded(address) else _joined(address or os.environ["RAY_ADDRESS"]):
+    cluster = _embedded() if is_embedded(address) else _joined(address or os.environ["RAY_ADDRESS"])
+    with variables(RAY_COLOR_PREFIX="0"), cluster:  # no colour codes in logs
         yield
 
 
@@ -66,7 +67,7 @@ def _embedded() -> Iterator[None]:
             ray_constants.ENABLE_RAY_CLUSTER = False  # this process read the variable when it imported Ray
             AuthenticationTokenLoader.instance().reset_cache()
             with daemons:
-                _init("local", {"HOME": home}, include_dashboard=False)
+                _init("local", {"HOME": home}, include_dashboard=False, num_cpus=local_cpus())
             yield
         finally:
             ray.shutdown(wait_for_processes=True)
@@ -101,8 +102,22 @@ def _joined(address: str) -> Iterator[None]:
 
 
 def _init(address: str, worker_variables: dict[str, str], **options: Any) -> None:
-    runtime_env = {"env_vars": WORKER_VARIABLES | worker_variables}
+    runtime_env = {"env_vars": worker_variables}
     ray.init(address, runtime_env=runtime_env, logging_level=logging.ERROR, **options)
+
+
+def local_cpus() -> int:
+    """Ray heeds a container's quota, but not the affinity mask by which Slurm shares a node."""
+    allowed = getattr(os, "sched_getaffinity", None)
+    return int(min(get_num_cpus(), len(allowed(0))) if allowed else get_num_cpus())
+
+
+def refuse_too_large_for_this_machine(bundles: Bundles) -> None:
+    """Known without starting Ray."""
+    if (workers := len(bundles) - 1) > (cpus := local_cpus()):
+        raise InputError(
+            f"workers={workers} needs {workers} CPUs, and this machine has {cpus}: set workers={cpus}"
+        )
 
 
 def live_nodes() -> list[dict[str, Any]]:
@@ -156,19 +171,20 @@ def require_capacity(bundles: Bundles, wait_seconds: float = 0) -> int:
 
 def on_every_node(function: Callable[..., None], *arguments: Any) -> None:
     """Call a function on each node that can run work. Its InputError comes back with the node's name."""
-    remote = ray.remote(num_cpus=0, max_calls=1)(function)
-    calls = [
-        (node, remote.options(scheduling_strategy=_on(node)).remote(*arguments)) for node in live_nodes()
-    ]
+    here, remote = ray.get_runtime_context().get_node_id(), ray.remote(num_cpus=0)(function)
+    calls: list[tuple[dict[str, Any], Callable[[], Any]]] = []
+    for node in live_nodes():
+        if node["NodeID"] == here:  # this process has made the slow imports already
+            calls.insert(0, (node, partial(function, *arguments)))
+        else:
+            there = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+            calls.append(
+                (node, partial(ray.get, remote.options(scheduling_strategy=there).remote(*arguments)))
+            )
     for node, call in calls:
         try:
-            ray.get(call)
-        except RayTaskError as error:
-            if not isinstance(error.cause, InputError | ImportError | OSError):
-                raise
+            call()
+        except (InputError, ImportError, OSError) as error:
+            cause = error.cause if isinstance(error, RayTaskError) else error
             name = f"{node['NodeManagerHostname']} ({node['NodeManagerAddress']})"
-            raise InputError(f"on node {name}: {error.cause}") from None
-
-
-def _on(node: dict[str, Any]) -> NodeAffinitySchedulingStrategy:
-    return NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
+            raise InputError(f"on node {name}: {cause}") from None

@@ -7,17 +7,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from rayjam.config import RunConfig
-from rayjam.errors import InputError, RunError
+from rayjam.errors import RunError
 from rayjam.meta import Split
 from rayjam.meta.weights import check_device
-from rayjam.policy import episodes, make_problem
 from rayjam.rllib import bundles
-from rayjam.rllib.problems import config_from
-from rayjam.service import cluster
-from rayjam.service.delivery import Delivery, tracking
-from rayjam.service.folders import RECORD, Record, holding, storage_errors
+from rayjam.service import cluster, nodes
+from rayjam.service.delivery import Delivery, tracking, tracking_uri
+from rayjam.service.folders import Record, holding, storage_errors
 from rayjam.service.progress import Listener, Progress
-from rayjam.service.storage import Folder, open_folder
+from rayjam.service.storage import Folder
 
 
 @dataclass(frozen=True)
@@ -44,23 +42,25 @@ def open_session(
     Bad input leaves no new folder behind, so the same command can be given again.
     """
     embedded = cluster.is_embedded(address)
+    tracking_uri(configs[0], folder, record)
     if embedded:
         listener(Progress("Preparing the data"))
-        _check_and_prepare(configs, split, prepare=False)
+        nodes.check_data(configs, split)
+        for config in configs:
+            check_device(config.device)
+            cluster.refuse_too_large_for_this_machine(bundles(config))
     with holding(folder, new=create is not None), tracking(configs[0], folder, record) as delivery:
         ready = False
         try:
             if embedded:
-                _check_and_prepare(configs, split, prepare=True)
+                nodes.prepare_data(configs, split)
             listener(Progress("Starting Ray" if embedded else "Joining the cluster"))
             with cluster.connect(address):
                 capacity = max(cluster.require_capacity(bundles(c), c.wait_for_nodes) for c in configs)
                 with storage_errors(folder):
                     (create or (lambda: record.save(folder)))()
                 if not embedded:
-                    listener(Progress("Checking storage and data on each node"))
-                    texts = [config.model_dump_json() for config in configs]
-                    cluster.on_every_node(_check_node, str(folder), record.key, texts, split)
+                    _ready_nodes(folder, record, configs, split, listener)
                 ready = True
                 listener(Progress("Starting the driver"))
                 yield Session(delivery, capacity)
@@ -74,22 +74,12 @@ def open_session(
                     folder.remove()
 
 
-def _check_and_prepare(configs: Sequence[RunConfig], split: Split, prepare: bool) -> None:
-    for config in configs:
-        problem = make_problem(config)
-        problem.check()
-        episodes(problem, split)
-        if prepare:
-            problem.prepare(sorted({"train", split, *["validation"] * bool(config.validations)}))
-        else:
-            check_device(config.device)
-
-
-def _check_node(location: str, key: str, configs: list[str], split: Split) -> None:
-    folder = open_folder(location)
-    if not folder.has(RECORD) or folder.read_json(RECORD)["key"] != key:
-        raise InputError(
-            f"{folder} is not shared with this node: "
-            "give --out a folder that every node mounts, or an s3:// URI"
-        )
-    _check_and_prepare([config_from(text) for text in configs], split, prepare=True)
+def _ready_nodes(
+    folder: Folder, record: Record, configs: Sequence[RunConfig], split: Split, listener: Listener
+) -> None:
+    """Every node is checked before any prepares, which can take minutes."""
+    plain = [config.model_dump(mode="json") for config in configs]
+    listener(Progress("Checking storage and data on each node"))
+    cluster.on_every_node(nodes.check_node, str(folder), record.key, plain, split)
+    listener(Progress("Preparing the data"))
+    cluster.on_every_node(nodes.prepare_node, plain, split)
