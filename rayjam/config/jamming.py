@@ -73,6 +73,7 @@ class TaskCounts(Settings):
 
 class JammingConfig(RunConfig):
     includes: ClassVar[dict[str, tuple[Path, str]]] = {"scenario": (SCENARIOS, "paper")}
+    whole: ClassVar[set[str]] = {"mix"}
     baseline_presets: ClassVar[dict[str, str]] = dict.fromkeys(RULES, "mmfq")
 
     scenario: Scenario
@@ -91,16 +92,13 @@ class JammingConfig(RunConfig):
                 raise ValueError(f"baselines: unknown baseline '{name}'{suggestion(name, RULES)}")
         if self.agent.export_pair >= self.scenario.pairs:
             raise ValueError(f"agent.export_pair must be below the {self.scenario.pairs} pairs")
+        firsts = {key: domain.corners[0] for key, domain in self.mix.items()}
         for key, domain in self.mix.items():
-            for value in (
-                domain.choice or domain.grid or domain.uniform or domain.loguniform or domain.randint or ()
-            ):
-                varied = vary(self.scenario, {key: value}, f"mix.{key}")
+            for value in domain.corners:
+                varied = vary(self.scenario, firsts | {key: value}, f"mix.{key}")
                 sizes = {(one.pairs, one.channels, one.jammers) for one in (varied, self.scenario)}
                 if len(sizes) > 1 and self.agent.network == "per-pair":
-                    raise ValueError(
-                        f"mix.{key} changes a size, which per-pair networks cannot follow; set mix={{}}"
-                    )
+                    raise ValueError("mix changes a size, which per-pair networks cannot follow; set mix={}")
         return self
 
 

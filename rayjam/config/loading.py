@@ -97,14 +97,16 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Data:
         change = {rest: value} if dot else value
         if isinstance(change, Mapping):
             old = merged.get(head)
-            # An empty mapping clears the old one, which merging could never do.
-            change = merge(old if change and isinstance(old, Mapping) else {}, change)
+            change = merge(old if isinstance(old, Mapping) else {}, change)
         merged[head] = change
     return merged
 
 
 def _apply(model: type[RunConfig], data: Data, layer: Data, folder: Path) -> Data:
-    layer, data = dict(layer), dict(data)
+    layer, data = (
+        dict(layer),
+        {key: value for key, value in data.items() if key not in model.whole & set(layer)},
+    )
     for key, (named, default) in model.includes.items():
         value = layer.get(key)
         if isinstance(value, str | Path) or (isinstance(value, Mapping) and "extends" in value):

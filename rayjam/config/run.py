@@ -22,7 +22,8 @@ class MetaSettings(Settings):
     outer_lr: float = Field(0.003, gt=0)
     """β, Adam's step size."""
     final_lr_share: float = Field(1.0, ge=0, le=1)
-    """The outer step size falls in a straight line to this share of itself."""
+    """Training's Adam step size falls in a straight line to this share of itself. Under `reptile` that is the
+    one inside each task, whose weights then stray less, so that the result also works unadapted."""
     target_blend: float = Field(0.01, gt=0, le=1)
     """The share of the weights that enters the target network at each outer update."""
     online_steps: int = Field(50, ge=1, le=1_000_000)
@@ -67,6 +68,8 @@ class RunConfig(ServiceSettings):
 
     includes: ClassVar[dict[str, tuple[Path, str]]] = {}
     """Keys whose value may be a name or a file: the folder of the named files, and the default name."""
+    whole: ClassVar[set[str]] = set()
+    """Keys whose mapping replaces the earlier one, where others merge with it."""
     baseline_presets: ClassVar[dict[str, str]] = {}
     """Each baseline's name, with the preset that `rayjam evaluate NAME` scores it under."""
 

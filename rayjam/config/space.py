@@ -30,5 +30,12 @@ class Domain(Settings):
             raise ValueError("loguniform bounds must be positive")
         return self
 
+    @property
+    def corners(self) -> list[Any]:
+        """Every listed value, or the two ends of the range."""
+        if self.randint:
+            return [self.randint[0], self.randint[1] - 1]
+        return list(self.choice or self.grid or self.uniform or self.loguniform or ())
+
 
 Space = dict[str, Domain]

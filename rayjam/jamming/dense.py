@@ -25,7 +25,7 @@ def dense_layer(matrix: Tensor, bias: Tensor, inputs: Tensor, relu: bool = False
 
 
 def contiguous_arrays(*tensors: Tensor) -> list[np.ndarray]:
-    return [np.ascontiguousarray(tensor.detach().numpy()) for tensor in tensors]
+    return [tensor.detach().contiguous().numpy() for tensor in tensors]
 
 
 @cache

@@ -1,6 +1,7 @@
 """What the shared network sees: features of each channel, from one radio's own readings and memory.
 
-Like `hop_model`, this is the code that an exported policy runs.
+Like `hop_model`, this is the code that an exported policy runs. Tensors are (1, ..., channels), or
+(1, ..., 1) for one number, and features are stacked along the first axis.
 """
 
 import math
@@ -10,20 +11,20 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from rayjam.jamming.hop_model import HopMemory, fresh_hop_memory, observe_hops
-from rayjam.jamming.rewards import STARTING_SUCCESS
+from rayjam.jamming.hop_model import HopMemory, Outlook, fresh_hop_memory, observe_hops
+from rayjam.jamming.rewards import STARTING_SUCCESS, SUCCESS_FLOOR
 
-FEATURES = 23
-RISK_LEVELS = 24
-NEPER_DB = 10 / math.log(10)
-ENERGY_RATE, TRACE_MEMORY, RECENT_RATE = 0.3, 0.8, 0.3
+FEATURES = 24
+RISK_LEVELS, TRUSTED = 64, 0.3
+NEPERS_PER_DB = math.log(10) / 10
+ENERGY_RATE, TRACE_RATE, RECENT_RATE = 0.3, 0.2, 0.3
 
 
 class Readings(NamedTuple):
-    """What a radio knows of the last slot; (..., channels), or (..., 1) for one number."""
+    """What a radio knows of the last slot."""
 
     channel: Tensor
-    """Its own; `channels` if it was idle."""
+    """Its own; the number of channels if it was idle."""
     delivered: Tensor
     link_margin_db: Tensor
     jammed: Tensor
@@ -32,25 +33,25 @@ class Readings(NamedTuple):
 
 
 class OwnMemory(NamedTuple):
-    by_channel: Tensor
-    """(2, ..., channels): a trace of own successes and failures, and the averaged energy in dB."""
+    trace: Tensor
+    """Recent successes less recent failures on each channel."""
+    average_db: Tensor
     success: Tensor
     """(2, ..., 1): a fast and a slow average of the delivered share."""
-    risk_levels: Tensor
+    risk_keys: Tensor
 
 
-def carried_sources(old_levels: Tensor, new_levels: Tensor) -> Tensor:
+def carried_sources(old_keys: Tensor, new_keys: Tensor, trust: Tensor) -> Tensor:
     """For each channel, the channel whose place it takes when the jammers' expected positions change.
 
-    The channels whose risk changed are paired off in order, the safest before with the safest now. Radios
-    that sense the same jamming make the same pairing, so those that follow it move without meeting.
+    Channels are paired off in order of risk, the safest before with the safest now. Radios that sense the
+    same jamming make the same pairing, so those that follow it move without meeting. While forecasts are not
+    trusted, only channels whose risk changed take part, which spares most pairs the retuning.
     """
-    channels = old_levels.shape[-1]
-    levels = torch.stack([old_levels, new_levels])
-    keys = torch.where(old_levels == new_levels, 2.0 * RISK_LEVELS, levels) * channels + torch.arange(
-        channels
-    )
-    before, now = keys.topk(channels, largest=False).indices
+    channels = old_keys.shape[-1]
+    stays = (old_keys == new_keys) & (trust < TRUSTED)
+    last = torch.arange(-channels, 0).float()
+    before, now = (torch.where(stays, last, keys).topk(channels).indices for keys in (old_keys, new_keys))
     return before.scatter(-1, now, before)
 
 
@@ -69,57 +70,64 @@ class FeatureMaker:
     def fresh_memory(self, radios: tuple[int, ...], views: tuple[int, ...]) -> tuple[OwnMemory, HopMemory]:
         """Radios that sense the same jamming share a view, and with it one model of the hops."""
         own = OwnMemory(
-            torch.zeros(2, *radios, self.channels),
+            torch.zeros(1, *radios, self.channels),
+            torch.zeros(1, *radios, self.channels),
             torch.full((2, *radios, 1), STARTING_SUCCESS),
-            torch.zeros(*views, self.channels),
+            torch.arange(self.channels).float().repeat(1, *views, 1),
         )
         return own, fresh_hop_memory(views, self.channels)
 
     def __call__(
         self, readings: Readings, own: OwnMemory, hops: HopMemory
     ) -> tuple[Tensor, OwnMemory, HopMemory]:
-        """Features (FEATURES, ..., channels + 1), where the last column is the idle action, and the new memories."""
-        delivered = readings.delivered
-        tuned = (readings.channel == torch.arange(self.channels)).float()
+        """Features (FEATURES, ..., channels + 1), whose last column is the idle action, and the new memories."""
+        delivered, band = readings.delivered, torch.arange(self.channels)
+        tuned = (readings.channel == band).float()
         touched = torch.maximum(readings.jammed, hops.jammed)  # there the energy may be a jammer's
-        risk, hop_chance, hops = observe_hops(hops, readings.jammed, self.hop_learning_slots)
+        outlook, hops = observe_hops(hops, readings.jammed, self.hop_learning_slots)
 
-        trace, average_db = own.by_channel
-        trace = torch.addcmul(TRACE_MEMORY * trace, tuned, 0.4 * delivered - 0.2)
-        average_db = torch.lerp(average_db, readings.energy_db, ENERGY_RATE * (1 - touched))
-        rates = torch.tensor([RECENT_RATE, 1 - self.success_memory]).view(2, *[1] * delivered.dim())
-        success = torch.lerp(own.success, delivered, rates)
-
-        known = torch.stack(
-            [trace, average_db, readings.energy_db, tuned, readings.neighbours, touched.expand_as(tuned)]
+        trace = (1 - TRACE_RATE) * own.trace + tuned * (2 * TRACE_RATE * delivered - TRACE_RATE)
+        average_db = own.average_db + (readings.energy_db - own.average_db) * (
+            ENERGY_RATE - ENERGY_RATE * touched
         )
-        levels = (RISK_LEVELS * (risk - risk.amin(dim=-1, keepdim=True))).round()
+        rates = torch.tensor([RECENT_RATE, 1 - self.success_memory]).view(2, *[1] * (delivered.dim() - 1))
+        success = own.success + rates * (delivered - own.success)
+
+        known = torch.cat(
+            [trace, tuned, readings.neighbours, touched.expand_as(tuned), average_db, readings.energy_db]
+        )
+        # Whole numbers, all different, so that every radio and every runtime sorts them alike.
+        keys = (RISK_LEVELS * outlook.risk).round() * self.channels + band
         if self.carry:
-            known = known.gather(-1, carried_sources(own.risk_levels, levels).expand_as(known))
-        memory = OwnMemory(known[:2], success, levels)
+            known = known.gather(-1, carried_sources(own.risk_keys, keys, outlook.trust).expand_as(known))
+        features = self._features(known, tuned, success, readings, outlook)
+        return features, OwnMemory(known[:1], known[4:5], success, keys), hops
 
-        # The closed-form chance that a link with this margin survives this energy.
-        energy_db, mine = known[1:3], known[3:4]
-        margins = readings.link_margin_db, self.range_margin_db
-        clear = torch.cat([((margin - energy_db) / NEPER_DB).sigmoid() for margin in margins])
-        usable = clear[3:] * (1 - risk)
+    def _features(
+        self, known: Tensor, tuned: Tensor, success: Tensor, readings: Readings, outlook: Outlook
+    ) -> Tensor:
+        mine, energy, margin = known[1:2], NEPERS_PER_DB * known[4:], NEPERS_PER_DB * readings.link_margin_db
+        # The closed-form chance that this link, and then a link at full range, survives this energy.
+        clear = torch.cat([margin - energy, NEPERS_PER_DB * self.range_margin_db - energy]).sigmoid()
+        usable = clear[3:] * (1 - outlook.risk)
+        free = usable.sum(dim=-1, keepdim=True)
         by_channel = [
-            known[:1],
-            known[3:],
+            known[:4],
             clear,
-            (energy_db - energy_db.amin(dim=-1, keepdim=True)) / 20,
-            risk.expand_as(mine),
-            1 - self.switch_cost * (1 - tuned[None]),
+            0.2 * (energy - energy.amin(dim=-1, keepdim=True)),
+            outlook.risk.expand_as(mine),
+            (1 - self.switch_cost) + self.switch_cost * tuned,
         ]
-        by_pair = torch.cat(
-            [
-                success,
-                1 / (10 * success[1:] + 1),
-                torch.stack([delivered, readings.link_margin_db / 30, hop_chance.expand_as(delivered)]),
-                torch.cat([mine, mine * clear[1:2], mine * clear[3:]]).sum(dim=-1, keepdim=True),
-                usable.amax(dim=-1, keepdim=True),
-                usable.sum(dim=-1, keepdim=True).log1p() / 3,
-            ]
-        )
+        by_pair = [
+            success,
+            (success[1:] + SUCCESS_FLOOR).log() + 0.5,
+            readings.delivered,
+            0.15 * margin,
+            outlook.hop_chance.expand_as(margin),
+            (mine * torch.cat([mine, clear[1::2]])).sum(dim=-1, keepdim=True),
+            usable.amax(dim=-1, keepdim=True),
+            1 / (1 + free),
+            torch.full_like(margin, math.log2(self.channels) / 3 - 1),
+        ]
         padded = torch.nn.functional.pad(torch.cat(by_channel), (0, 1))
-        return torch.cat([padded, by_pair.expand(-1, *padded.shape[1:])]), memory, hops
+        return torch.cat([padded, torch.cat(by_pair).expand(-1, *padded.shape[1:])])

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from rayjam.config.jamming import JammingConfig
+from rayjam.config.scenario import Scenario
 from rayjam.jamming.simulator import Simulator
 from rayjam.meta import Batch, Weights
 
@@ -71,6 +72,10 @@ class Network(ABC):
 
     def check(self) -> None:  # noqa: B027
         """Raise InputError if the scenario is too large for this network."""
+
+    def learning_scenario(self, scenario: Scenario) -> Scenario:
+        """The world in which to learn for a scenario."""
+        return scenario
 
     @abstractmethod
     def initial_weights(self, generator: torch.Generator) -> Weights: ...

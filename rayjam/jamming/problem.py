@@ -13,6 +13,7 @@ from torch import Tensor
 
 from rayjam.config import Domain, Space, import_object, override
 from rayjam.config.jamming import MAX_MODELLED_PAIRS, JammingConfig, vary
+from rayjam.config.scenario import Scenario
 from rayjam.errors import InputError
 from rayjam.jamming.baselines import rule_class
 from rayjam.jamming.behaviours import behaviour_class
@@ -72,7 +73,7 @@ class JammingProblem(Problem[JammingConfig]):
         return [{"name": f"{split}-{index}", "split": split, "index": index} for index in range(count)]
 
     def task_features(self, task: Task, seed: int) -> np.ndarray:
-        return survey(self._worlds(task, 1, False)(derive_seed(seed, "survey")))
+        return survey(self._world(task, derive_seed(seed, "survey"), False))
 
     def initial_weights(self, seed: int) -> Weights:
         self.network.check()
@@ -81,7 +82,9 @@ class JammingProblem(Problem[JammingConfig]):
     def stream(self, task: Task, seed: int, role: Role) -> Rollout:
         agent = self.config.agent
         envs, slots = (1, 1) if role == "online" else (agent.environments, agent.rollout_slots)
-        return Rollout(self._learning_network, self._worlds(task, envs), derive_seed(seed, role), slots)
+        scenario = self.network.learning_scenario(self._scenario(task))
+        worlds = partial(Simulator, scenario, task=_place(task), envs=envs, senses_energy=self._senses_energy)
+        return Rollout(self._learning_network, worlds, derive_seed(seed, role), slots)
 
     def loss(self, weights: Weights, target: Weights, batch: Batch) -> Tensor:
         return self.network.loss(weights, target, batch)
@@ -96,12 +99,12 @@ class JammingProblem(Problem[JammingConfig]):
 
     def score_baseline(self, name: str, task: Task, seed: int) -> Scores:
         rule = rule_class(name)
-        world = self._worlds(task, 1, rule.senses_energy)(seed)
+        world = self._world(task, seed, rule.senses_energy)
         return score_episode(world, rule(world, np.random.default_rng(derive_seed(seed, "actions"))).act)
 
     def episode(self, weights: Weights, task: Task, seed: int) -> tuple[Simulator, Callable[[], np.ndarray]]:
         """The world that `score` runs, and the function that gives each slot's actions."""
-        world = self._worlds(task, 1)(seed)
+        world = self._world(task, seed, self._senses_energy)
         actor = Actor(self.network, world, np.random.default_rng(derive_seed(seed, "actions")))
         return world, lambda: actor.decide(weights).actions.cpu().numpy()
 
@@ -123,9 +126,7 @@ class JammingProblem(Problem[JammingConfig]):
             return lambda: self.network.rows(encode()).cpu().numpy()
 
         agent = self.config.agent.model_copy(update={"reward": "own"})
-        return JammingEnv(
-            self.config.scenario, agent, (task.get("split", "train"), task["index"]), viewer, seed=seed
-        )
+        return JammingEnv(self.config.scenario, agent, _place(task), viewer, seed=seed)
 
     def action_logits(self, weights: Weights, observations: Tensor) -> Tensor:
         return boltzmann_logits(
@@ -137,10 +138,17 @@ class JammingProblem(Problem[JammingConfig]):
 
         return export_onnx(self.network, weights, path)
 
-    def _worlds(self, task: Task, envs: int, senses_energy: bool | None = None) -> Callable[[int], Simulator]:
+    def _scenario(self, task: Task) -> Scenario:
         drawn = {key: task[key] for key in self.config.mix if key in task}
-        scenario = vary(self.config.scenario, drawn) if drawn else self.config.scenario
-        if senses_energy is None:
-            senses_energy = self.config.agent.observation == "sensing"
-        place = (task.get("split", "train"), int(task["index"]))
-        return partial(Simulator, scenario, task=place, envs=envs, senses_energy=senses_energy)
+        return vary(self.config.scenario, drawn) if drawn else self.config.scenario
+
+    def _world(self, task: Task, seed: int, senses_energy: bool) -> Simulator:
+        return Simulator(self._scenario(task), seed, _place(task), senses_energy=senses_energy)
+
+    @property
+    def _senses_energy(self) -> bool:
+        return self.config.agent.observation == "sensing"
+
+
+def _place(task: Task) -> tuple[str, int]:
+    return task.get("split", "train"), int(task["index"])

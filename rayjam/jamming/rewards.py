@@ -3,13 +3,15 @@
 import numpy as np
 
 from rayjam.config import import_object
-from rayjam.config.jamming import REWARDS, AgentSettings
+from rayjam.config.jamming import MAX_MODELLED_PAIRS, REWARDS, AgentSettings
 from rayjam.errors import InputError
 from rayjam.jamming.expectation import Expectation
 from rayjam.jamming.simulator import Simulator
 
 STARTING_SUCCESS = 0.5
 SUCCESS_FLOOR = 0.05
+WORST_REWARD = -2
+"""Harming a starving pair could cost hundreds, and such rare cases would swamp a squared loss."""
 
 
 def fair_weights(running_success: np.ndarray, exponent: float) -> np.ndarray:
@@ -27,6 +29,10 @@ class Rewarder:
     """
 
     def __init__(self, agent: AgentSettings, world: Simulator) -> None:
+        if agent.reward in ("cooperative", "fair") and world.scenario.pairs > MAX_MODELLED_PAIRS:
+            raise InputError(
+                f"scenario.pairs: the {agent.reward} reward has a limit of {MAX_MODELLED_PAIRS:,} pairs"
+            )
         self.agent, self.world = agent, world
         self.running_success = np.full(world.actions.shape, STARTING_SUCCESS, np.float32)
         self._function = None if agent.reward in REWARDS else import_object(agent.reward)
@@ -65,4 +71,6 @@ class Rewarder:
             return expectation.own(self.world.actions)
         exponent = self.agent.fairness if self.agent.reward == "fair" else 0
         weights = fair_weights(self.running_success, exponent)
-        return expectation.contributions(self.world.actions, weights) / weights[..., None]
+        return np.maximum(
+            expectation.contributions(self.world.actions, weights) / weights[..., None], WORST_REWARD
+        )

@@ -20,6 +20,7 @@ from rayjam.meta import Batch, Weights
 
 ALTERNATIVES, ALTERNATIVE_TEMPERATURE = 4, 0.25
 MAX_ROWS, MAX_HOP_RATES = 4_000_000, 100_000_000
+MAX_LEARNING_PAIRS = 500
 MEANINGS = {
     "channel": "Its own channel in the last slot, from 0; the number of channels if it was idle or has just started",
     "delivered": "The share of the last slot that was acknowledged, 0 to 1",
@@ -50,6 +51,15 @@ class SharedNetwork(Network):
                 f"with inexact sensing, scenario.pairs × scenario.channels² has a limit of {MAX_HOP_RATES // 2:,}"
             )
 
+    def learning_scenario(self, scenario: Scenario) -> Scenario:
+        """A larger world is cropped, at the same density: rewards cost pairs² a slot, and the network fits any size."""
+        if scenario.pairs <= MAX_LEARNING_PAIRS:
+            return scenario
+        scale = math.sqrt(MAX_LEARNING_PAIRS / scenario.pairs)
+        return scenario.model_copy(
+            update={"pairs": MAX_LEARNING_PAIRS, "area_m": tuple(scale * side for side in scenario.area_m)}
+        )
+
     def initial_weights(self, generator: torch.Generator) -> Weights:
         hidden = self.agent.hidden
         weights = {}
@@ -72,7 +82,8 @@ class SharedNetwork(Network):
         )
 
         def encode() -> Tensor:
-            features, *memories[:] = maker(self.readings(world), *memories)
+            with torch.inference_mode():
+                features, *memories[:] = maker(self.readings(world), *memories)
             return features.to(self.device)
 
         return encode
@@ -101,7 +112,7 @@ class SharedNetwork(Network):
             nothing if world.sensor.energy_db is None else world.sensor.energy_db,
             densify(*world.mean_actions(), channels) if self.agent.mean_action else nothing,
         )
-        return Readings(*map(torch.from_numpy, arrays))
+        return Readings(*(torch.from_numpy(array[None]) for array in arrays))
 
     def heads(self, weights: Weights, features: Tensor) -> Tensor:
         """(FEATURES, ...) to (2, ...): the slot's reward, and the next slot's value."""
@@ -156,7 +167,8 @@ class SharedNetwork(Network):
             return self.q_values(weights, features), *after[0], *after[1]
 
         examples = Readings(
-            torch.zeros(1, dtype=torch.int64), *(torch.zeros(size) for size in [1, 1, *[maker.channels] * 3])
+            torch.zeros(1, 1, dtype=torch.int64),
+            *(torch.zeros(1, size) for size in [1, 1, *[maker.channels] * 3]),
         )
         ports = {name: Port(example, MEANINGS[name]) for name, example in examples._asdict().items()}
         return Exportable(decide, ports, own._asdict() | hops._asdict())
@@ -167,4 +179,4 @@ class SharedNetwork(Network):
 
 def _columns(features: Tensor, actions: Tensor) -> Tensor:
     """The features of some actions, as (environments, FEATURES, pairs, actions)."""
-    return features.gather(-1, actions.expand(len(features), *actions.shape)).transpose(0, 1)
+    return features.gather(-1, actions.expand(features.shape[0], *actions.shape)).transpose(0, 1)

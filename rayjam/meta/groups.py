@@ -17,6 +17,7 @@ class Assignment:
     task: Task
     seed: int
     slot: int
+    lr_share: float
 
 
 Group = list[Assignment]
@@ -38,7 +39,7 @@ def run_group(problem: Problem, broadcast: Broadcast, group: Group) -> GroupResu
     with one_thread():
         for item in group:
             weights, target = (to_tensors(part, problem.config.device) for part in broadcast[item.slot])
-            gradient, seen = task_gradient(problem, weights, target, item.task, item.seed)
+            gradient, seen = task_gradient(problem, weights, target, item.task, item.seed, item.lr_share)
             if item.slot in sums:
                 gradient = {name: total + gradient[name] for name, total in sums[item.slot].items()}
             sums[item.slot] = gradient

@@ -8,18 +8,18 @@ from rayjam.meta.weights import checked_loss, detached, gradient
 
 
 def task_gradient(
-    problem: Problem, weights: Weights, target: Weights, task: Task, seed: int
+    problem: Problem, weights: Weights, target: Weights, task: Task, seed: int, lr_share: float = 1.0
 ) -> tuple[Weights, Curve]:
     """The direction that the outer update descends for this task.
 
     maml         d/dθ L_query(θ'), where θ' = θ - α d/dθ L_support(θ)
     first-order  d/dθ' L_query(θ')
     joint        d/dθ of the mean loss on the same amount of data, with no inner step
-    reptile      θ - θ', where θ' comes from online learning
+    reptile      θ - θ', where θ' comes from online learning at `lr_share` of its step size
     """
     meta = problem.config.meta
     if meta.method == "reptile":
-        adapted, curve = adapt_weights(problem, weights, task, seed, meta.online_steps)
+        adapted, curve = adapt_weights(problem, weights, task, seed, meta.online_steps, lr_share)
         return {name: weights[name] - adapted[name] for name in weights}, curve
 
     leaves = {name: tensor.requires_grad_() for name, tensor in detached(weights).items()}

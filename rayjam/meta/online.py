@@ -32,7 +32,7 @@ class FineTuner:
     def weights(self) -> Weights:
         return self.learner.weights
 
-    def run(self, task: Task, seed: int, steps: int) -> Curve:
+    def run(self, task: Task, seed: int, steps: int, lr_share: float = 1.0) -> Curve:
         """Learn for `steps` steps of a freshly reset task; updates begin once replay holds a batch."""
         settings, curve = self.problem.config.adapt, Curve()
         stream = self.problem.stream(task, seed, "online")
@@ -50,7 +50,7 @@ class FineTuner:
                     leaves, self.learner.target, self.replay.sample(settings.batch_size, rng)
                 )
                 curve.losses.append(checked_loss(loss, self.problem.config.meta.max_loss))
-                self.learner.step(gradient(loss, leaves), settings.lr, settings.target_blend)
+                self.learner.step(gradient(loss, leaves), settings.lr * lr_share, settings.target_blend)
         return curve
 
     def state(self) -> Arrays:
@@ -62,7 +62,7 @@ class FineTuner:
 
 
 def adapt_weights(
-    problem: Problem, weights: Weights, task: Task, seed: int, steps: int
+    problem: Problem, weights: Weights, task: Task, seed: int, steps: int, lr_share: float = 1.0
 ) -> tuple[Weights, Curve]:
     """The problem's closed-form fit, then `steps` of online learning."""
     with torch.no_grad():
@@ -70,5 +70,5 @@ def adapt_weights(
     if steps == 0:
         return weights, Curve()
     tuner = FineTuner(problem, weights)
-    curve = tuner.run(task, seed, steps)
+    curve = tuner.run(task, seed, steps, lr_share)
     return tuner.weights, curve

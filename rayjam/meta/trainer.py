@@ -48,7 +48,7 @@ class Trainer:
         items = []
         for position, task in enumerate(tasks):
             seed = derive_seed(self.problem.config.seed, "task", self.iteration, position)
-            items.append(Assignment(task, seed, self.pool.assign(self.problem, task, seed)))
+            items.append(Assignment(task, seed, self.pool.assign(self.problem, task, seed), self._lr_share()))
         learners = {item.slot: self._learners[item.slot] for item in items}
         size = self.problem.config.meta.group_size
         return (
@@ -88,6 +88,10 @@ class Trainer:
         for slot, part in enumerate(self._stateful_parts()):
             part.load_state(under(state, f"slot{slot}"))
 
+    def _lr_share(self) -> float:
+        config = self.problem.config
+        return 1 - (1 - config.meta.final_lr_share) * min(self.iteration / max(config.iterations, 1), 1)
+
     def _stateful_parts(self) -> Sequence[FineTuner | Learner]:
         return [self._online] if self._online else self._learners
 
@@ -97,20 +101,19 @@ class Trainer:
         with torch.no_grad():
             for name, fitted in self.problem.fit(tuner.weights, task, seed).items():
                 tuner.weights[name].copy_(fitted)
-        return tuner.run(task, seed, config.meta.online_steps)
+        return tuner.run(task, seed, config.meta.online_steps, self._lr_share())
 
     def _descend(self, learner: Learner, gradient: Weights) -> None:
-        config, meta = self.problem.config, self.problem.config.meta
+        meta = self.problem.config.meta
         if not all(part.sum().isfinite() for part in gradient.values()):
             raise RunError(
                 "training diverged: the gradient is not finite. Lower meta.outer_lr or meta.inner_lr"
             )
-        decay = 1 - (1 - meta.final_lr_share) * min(self.iteration / max(config.iterations, 1), 1)
         if meta.method == "reptile":
             for name, part in gradient.items():
-                learner.weights[name].sub_(part, alpha=meta.reptile_step * decay)
+                learner.weights[name].sub_(part, alpha=meta.reptile_step)
         else:
-            learner.step(gradient, meta.outer_lr * decay, meta.target_blend)
+            learner.step(gradient, meta.outer_lr * self._lr_share(), meta.target_blend)
 
 
 def mean_gradients(results: Sequence[GroupResult]) -> dict[int, Weights]:

@@ -28,13 +28,15 @@ meta:
 adapt: {steps: 0, batch_size: 12, update_every: 3, replay_size: 500, lr: 0.002, target_blend: 0.05}
 # The network fits any size, so most training worlds are small and quick. Later entries override earlier ones.
 mix:
-  sinr_threshold_db: {choice: [48.16, 48.16, 48.16, 30, 30, 30, 18]}
-  sensing.energy_error_db: {choice: [0, 0, 0, 3]}
+  errors: {choice: [{}, {}, {}, {}, {sensing: {energy_error_db: 3}}]}
+  drawn_jammers: {choice: [{jammer: {matrix: null, cells: null}}]}
+  sinr_threshold_db: {choice: [48.16, 48.16, 30, 30, 18]}
   world:
     choice:
-      - {pairs: 100, channels: 80, jammers: 2}
-      - {pairs: 50, channels: 40, jammers: 1}
-      - {pairs: 50, channels: 40, jammers: 1}
+      - {pairs: 100, channels: 80, jammers: 2, sinr_threshold_db: 48.16}
+      - {pairs: 50, channels: 40, jammers: 1, sinr_threshold_db: 48.16}
+      - {pairs: 50, channels: 40, jammers: 1, sinr_threshold_db: 48.16}
+      - {pairs: 50, channels: 40, jammers: 1, sinr_threshold_db: 30}
       - {pairs: 50, channels: 40, jammers: 0}
       - {pairs: 24, channels: 48, jammers: 2}
       - {pairs: 60, channels: 24, jammers: 1}

@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The release that the docs' figures were measured with. For another build, set TORCH.
+TORCH ?= torch==2.13.0
+
+.PHONY: run test bench lint install
+
+run: install
+	$(BIN)/rayjam train
+
+test: install
+	$(BIN)/python -m pytest
+
+bench: install
+	$(BIN)/python -m benchmarks
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet '$(TORCH)' --editable '.[dev]'
+	touch $@
