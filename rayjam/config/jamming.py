@@ -73,6 +73,7 @@ class TaskCounts(Settings):
 
 class JammingConfig(RunConfig):
     includes: ClassVar[dict[str, tuple[Path, str]]] = {"scenario": (SCENARIOS, "paper")}
+    test_keys: ClassVar[tuple[str, ...]] = ("scenario",)
     whole: ClassVar[set[str]] = {"mix"}
     baseline_presets: ClassVar[dict[str, str]] = dict.fromkeys(RULES, "mmfq")
 

@@ -68,6 +68,8 @@ class RunConfig(ServiceSettings):
 
     includes: ClassVar[dict[str, tuple[Path, str]]] = {}
     """Keys whose value may be a name or a file: the folder of the named files, and the default name."""
+    test_keys: ClassVar[tuple[str, ...]] = ()
+    """Keys that set what a policy is tested on; a comparison wants them equal for all its subjects."""
     whole: ClassVar[set[str]] = set()
     """Keys whose mapping replaces the earlier one, where others merge with it."""
     baseline_presets: ClassVar[dict[str, str]] = {}

@@ -1,4 +1,4 @@
-"""A dense layer for small matrices. Acting and target networks spend their time here, and need no gradient."""
+"""A dense layer for small matrices, where acting and target networks spend their time."""
 
 import math
 from functools import cache
@@ -25,7 +25,8 @@ def dense_layer(matrix: Tensor, bias: Tensor, inputs: Tensor, relu: bool = False
 
 
 def contiguous_arrays(*tensors: Tensor) -> list[np.ndarray]:
-    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+    """For tensors that autograd is not following."""
+    return [tensor.contiguous().numpy() for tensor in tensors]
 
 
 @cache

@@ -11,6 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+CACHE_LINE = 64
+
 
 class Lanes(types.Type):
     def __init__(self, dtype: Any, count: int) -> None:
@@ -114,3 +116,20 @@ def summed_product(typing: Any, first: Any, second: Any) -> Any:
         return builder.call(reduce, [number(0), builder.fmul(*args)], fastmath=["reassoc"])
 
     return first.dtype(first, second), emit
+
+
+@intrinsic(prefer_literal=True)
+def prefetch(typing: Any, array: Any, start: Any, count: Any) -> Any:
+    """Ask for what `load` will read later. A position past the array's end is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        number, byte = ir.IntType(32), ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [byte, number, number, number])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        first = builder.bitcast(
+            builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]]), byte
+        )
+        for offset in range(0, count.literal_value * array.dtype.bitwidth // 8, CACHE_LINE):
+            builder.call(hint, [builder.gep(first, [number(offset)]), number(0), number(2), number(1)])
+
+    return types.void(array, types.intp, count), emit

@@ -31,6 +31,7 @@ def _paper_lists(
     jammers: np.ndarray,
     neighbours: tuple[np.ndarray, np.ndarray],
     diagonal_m: float,
+    constant_column: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     (envs, pairs), (_, views, channels), count = delivered.shape, jammed.shape, jammers.shape[2]
     used, shares = neighbours
@@ -44,7 +45,7 @@ def _paper_lists(
             lengths[env, view] = length
     first_jammed = 1 + 2 * count
     first_neighbour = first_jammed + lengths.max()
-    width = first_neighbour + used.shape[2]
+    width = first_neighbour + used.shape[2] + 1
     columns, values = np.zeros((envs, pairs, width), np.int16), np.zeros((envs, pairs, width), F32)
     for env in range(envs):
         for end in range(2):
@@ -58,6 +59,7 @@ def _paper_lists(
                     )
         for n in range(pairs):
             values[env, n, 0] = F32(delivered[env, n] > 0.5)
+            columns[env, n, width - 1], values[env, n, width - 1] = constant_column, 1
             view = n if views > 1 else 0
             for i in range(lengths[env, view]):
                 columns[env, n, first_jammed + i], values[env, n, first_jammed + i] = lists[env, view, i], 1
@@ -102,7 +104,10 @@ class Observer:
         )
 
     def lists(self, world: Simulator) -> tuple[np.ndarray, np.ndarray]:
-        """Columns and values, (environments, pairs, width); the padding has the value 0."""
+        """Columns and values, (environments, pairs, width); the padding has the value 0.
+
+        Column `size` holds a constant 1, which makes a layer's bias one more row of its weights.
+        """
         shape = world.actions.shape
         neighbours = (
             world.mean_actions()
@@ -111,7 +116,7 @@ class Observer:
         )
         columns, values = _paper_lists(
             *(world.delivered, world.sensor.jammed, (world.tx, world.rx), world.jammers.positions),
-            *(neighbours, math.hypot(*self.scenario.area_m)),
+            *(neighbours, math.hypot(*self.scenario.area_m), self.size),
         )
         if not self.sensing:
             return columns, values
@@ -121,4 +126,4 @@ class Observer:
 
     def vectors(self, world: Simulator) -> np.ndarray:
         """(environments, pairs, size)."""
-        return densify(*self.lists(world), self.size)
+        return densify(*self.lists(world), self.size + 1)[..., :-1]

@@ -11,14 +11,14 @@ from rayjam.jamming.dense import dense_layer
 from rayjam.jamming.network import Decision, Exportable, Network, Port, td_target, uniform_weights
 from rayjam.jamming.observation import Observer, densify
 from rayjam.jamming.simulator import Simulator
-from rayjam.jamming.sparse import sparse_product
+from rayjam.jamming.sparse import row_products, weighted_rows
 from rayjam.meta import Batch, Weights
 
 Lists = tuple[Tensor, Tensor]
 
 
 class PerPairNetwork(Network):
-    """Q(o, ā) = output · relu(input · [o, ā] + input_bias) + output_bias. Each tensor's first axis is the pair."""
+    """Q(o, ā) = output · relu(input · [o, ā, 1]) + output_bias. Each tensor's first axis is the pair."""
 
     def __init__(self, config: JammingConfig) -> None:
         super().__init__(config)
@@ -36,10 +36,9 @@ class PerPairNetwork(Network):
     def initial_weights(self, generator: torch.Generator) -> Weights:
         pairs, size, hidden = self.config.scenario.pairs, self.observer.size, self.agent.hidden
         return {
-            "input": uniform_weights(generator, size, pairs, size, hidden),
-            "input_bias": uniform_weights(generator, size, pairs, 1, hidden),
+            "input": uniform_weights(generator, size, pairs, size + 1, hidden),
             "output": uniform_weights(generator, hidden, pairs, self.action_count, hidden),
-            "output_bias": uniform_weights(generator, hidden, pairs, self.action_count),
+            "output_bias": uniform_weights(generator, hidden, pairs, self.action_count, 1),
         }
 
     def encoder(self, world: Simulator) -> Callable[[], Lists]:
@@ -71,14 +70,15 @@ class PerPairNetwork(Network):
             goal = td_target(batch["earned"].T, q_next, self.agent.discount)
         hidden, action = self._hidden(weights, batch["columns"], batch["values"]), batch["action"][..., None]
         # Only the output of the action taken is computed.
-        chosen = sparse_product(weights["output"], action, torch.ones_like(action, dtype=torch.float32))
-        q_taken = (chosen * hidden).sum(dim=2) + weights["output_bias"].gather(1, batch["action"].T)
-        return torch.nn.functional.mse_loss(q_taken, goal, reduction="sum") / len(action)
+        bias = weights["output_bias"].gather(1, action.transpose(0, 1))[..., 0]
+        q_taken = row_products(weights["output"], action, hidden)[..., 0].T + bias
+        return torch.nn.functional.mse_loss(q_taken, goal, reduction="sum") / action.shape[0]
 
     def rows(self, inputs: Lists) -> Tensor:
         """The observation, then the pair's index, which picks its network."""
-        dense = torch.from_numpy(densify(*(part[:1].cpu().numpy() for part in inputs), self.observer.size)[0])
-        return torch.cat([dense, torch.arange(len(dense))[:, None]], dim=1)
+        rows = densify(*(part[:1].cpu().numpy() for part in inputs), self.observer.size + 1)[0]
+        rows[:, -1] = range(len(rows))
+        return torch.from_numpy(rows)
 
     def q_values_of_rows(self, weights: Weights, rows: Tensor) -> Tensor:
         own = {name: tensor[rows[:, -1].long()] for name, tensor in weights.items()}
@@ -86,7 +86,7 @@ class PerPairNetwork(Network):
 
     def exportable(self, weights: Weights) -> Exportable:
         own = {name: tensor[self.agent.export_pair][None] for name, tensor in weights.items()}
-        meaning = "The observation vector of docs/jamming.md: flags and shares from 0 to 1, distances from 0 to about 1"
+        meaning = "The observation vector of docs/jamming.md; every entry is from 0 to about 1"
         return Exportable(
             lambda observation: (self._dense_q_values(own, observation[None])[0],),
             {"observation": Port(torch.zeros(self.observer.size), meaning)},
@@ -94,15 +94,15 @@ class PerPairNetwork(Network):
         )
 
     def _dense_q_values(self, weights: Weights, vectors: Tensor) -> Tensor:
-        hidden = torch.baddbmm(weights["input_bias"], vectors[:, None], weights["input"]).relu()
+        hidden = torch.baddbmm(weights["input"][:, -1:], vectors[:, None], weights["input"][:, :-1]).relu()
         return self._all_outputs(weights, hidden)[:, 0]
 
     @staticmethod
     def _hidden(weights: Weights, columns: Tensor, values: Tensor) -> Tensor:
         """(pairs, samples, hidden)."""
-        return sparse_product(weights["input"], columns, values).add_(weights["input_bias"]).relu_()
+        return weighted_rows(weights["input"], columns, values).relu_()
 
     @staticmethod
     def _all_outputs(weights: Weights, hidden: Tensor) -> Tensor:
         """(pairs, samples, actions)."""
-        return dense_layer(weights["output"], weights["output_bias"][..., None], hidden.mT).mT
+        return dense_layer(weights["output"], weights["output_bias"], hidden.mT).mT

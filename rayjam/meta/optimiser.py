@@ -53,6 +53,12 @@ class Learner:
         self.mean = {name: torch.zeros_like(tensor) for name, tensor in self.weights.items()}
         self.square = copied(self.mean)
         self.updates = 0
+        self._state = {name: [getattr(self, part)[name] for part in self.PARTS] for name in weights}
+        self._flat = {
+            name: [tensor.numpy().reshape(-1) for tensor in state]
+            for name, state in self._state.items()
+            if state[0].is_cpu
+        }
 
     def step(self, gradient: Weights, lr: float, target_blend: float) -> None:
         """Update the weights and the target network in place."""
@@ -70,11 +76,10 @@ class Learner:
         )
         single = tuple(map(np.float32, rates))
         for name, grad in gradient.items():
-            state = [self.weights[name], self.target[name], self.mean[name], self.square[name]]
             if grad.is_cpu:
-                _update_all(*[tensor.numpy().reshape(-1) for tensor in (*state, grad)], single)
+                _update_all(*self._flat[name], grad.numpy().reshape(-1), single)
             else:
-                torch._foreach_copy_(state, list(adam_update(*state, grad, rates)))  # type: ignore[call-arg]
+                torch._foreach_copy_(self._state[name], list(adam_update(*self._state[name], grad, rates)))  # type: ignore[call-arg]
 
     def state(self) -> Arrays:
         """A copy of everything, by name."""

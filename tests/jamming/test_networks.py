@@ -6,10 +6,9 @@ import torch
 
 from rayjam.config import load_config
 from rayjam.errors import InputError
-from rayjam.jamming import Simulator
+from rayjam.jamming import Simulator, sparse
 from rayjam.jamming.dense import dense_layer
 from rayjam.jamming.network import boltzmann_logits, sample_actions
-from rayjam.jamming.sparse import indexed_product, sparse_product
 from rayjam.meta import Trainer
 from rayjam.policy import Policy, evaluate, make_problem
 
@@ -25,13 +24,12 @@ def test_three_pairs_loss_by_hand():
 
     def network(outputs):
         """The hidden unit is the ACK, so Q(a) = ACK × outputs[pair][a] + 0.5."""
-        table = torch.zeros(3, 5, 1)
+        table = torch.zeros(3, 6, 1)
         table[:, 0] = 1
         return {
             "input": table,
-            "input_bias": torch.zeros(3, 1, 1),
             "output": torch.tensor(outputs)[..., None],
-            "output_bias": torch.full((3, 2), 0.5),
+            "output_bias": torch.full((3, 2, 1), 0.5),
         }
 
     columns = torch.zeros(1, 3, 1, dtype=torch.int16)
@@ -61,13 +59,19 @@ def test_boltzmann_sampling_favours_high_values_in_proportion():
 
 
 @pytest.mark.parametrize("width", [5, 16])
-def test_the_sparse_product_is_the_indexed_one_with_true_derivatives(width):
+@pytest.mark.parametrize("name", ["weighted_rows", "row_products"])
+def test_sparse_products_are_the_indexed_ones_with_true_derivatives(name, width):
     torch.manual_seed(0)
-    table = torch.randn(2, 4, width, dtype=torch.float64, requires_grad=True)
-    lists = torch.randint(4, (3, 2, 3), dtype=torch.int16), torch.randn(3, 2, 3, dtype=torch.float64).relu()
-    torch.testing.assert_close(sparse_product(table, *lists), indexed_product(table, *lists))
-    assert torch.autograd.gradcheck(lambda t: sparse_product(t, *lists).square(), table)
-    assert torch.autograd.gradgradcheck(lambda t: sparse_product(t, *lists).square(), table, fast_mode=True)
+    columns = torch.randint(4, (3, 2, 3), dtype=torch.int16)
+    shapes = (2, 4, width), columns.shape if name == "weighted_rows" else (2, 3, width)
+    table, other = (torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes)
+
+    def ours(table, other):
+        return getattr(sparse, name)(table, columns, other)
+
+    torch.testing.assert_close(ours(table, other), getattr(sparse, f"indexed_{name}")(table, columns, other))
+    assert torch.autograd.gradcheck(ours, (table, other))
+    assert torch.autograd.gradgradcheck(ours, (table, other), fast_mode=True)
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(1, 1), (7, 31), (2, 32), (9, 77)])
@@ -126,5 +130,5 @@ def test_mmfq_reaches_a_fixed_assignment_on_held_out_tasks(scenario):
 
 
 def test_too_many_per_pair_networks_are_refused():
-    with pytest.raises(InputError, match="scenario.pairs=10000.*limit"):
+    with pytest.raises(InputError, match=r"scenario.pairs=10000.*limit"):
         problem_of("mmfq", "scenario=swarm").initial_weights(0)
