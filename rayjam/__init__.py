@@ -12,11 +12,28 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rayjam.api import adapt, evaluate, load_policy, resume, sweep, train
     from rayjam.errors import InputError, RunError
+    from rayjam.studies import compare, replot, reproduce
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "RunError", "adapt", "evaluate", "load_policy", "resume", "sweep", "train"]
+__all__ = [
+    "InputError",
+    "RunError",
+    "adapt",
+    "compare",
+    "evaluate",
+    "load_policy",
+    "replot",
+    "reproduce",
+    "resume",
+    "sweep",
+    "train",
+]
 
-_HOMES = dict.fromkeys(__all__, "rayjam.api") | {"InputError": "rayjam.errors", "RunError": "rayjam.errors"}
+_HOMES = (
+    dict.fromkeys(__all__, "rayjam.api")
+    | dict.fromkeys(("InputError", "RunError"), "rayjam.errors")
+    | dict.fromkeys(("compare", "replot", "reproduce"), "rayjam.studies")
+)
 _PACKAGES = ("config", "jamming", "localization", "meta", "policy", "rllib", "service", "studies")
 
 

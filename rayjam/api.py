@@ -68,10 +68,13 @@ def resume(
     progress: Listener = ignore,
     **settings: Any,
 ) -> Result:
-    """Continue a run or a sweep from its last checkpoints, in the same MLflow run."""
+    """Continue a run, a sweep or a comparison from where it stopped, in the same MLflow run."""
+    from rayjam import studies
     from rayjam.service import resuming
+    from rayjam.service.folders import load_record, locate
 
-    return resuming.resume(folder, _changes(overrides, settings), address, progress)
+    carry_on = studies.resume if load_record(locate(folder)).kind in studies.KINDS else resuming.resume
+    return carry_on(folder, _changes(overrides, settings), address, progress)
 
 
 def load_policy(source: str | Path, overrides: Overrides = (), **settings: Any) -> Policy:

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import rayjam
-from rayjam.cli import clusters, locate, policies, runs
+from rayjam.cli import clusters, locate, policies, runs, studies
 from rayjam.errors import InputError, RunError
 from rayjam.service.network import redact
 from rayjam.service.progress import Interrupted
@@ -63,11 +63,14 @@ for command in (
     runs.presets,
     runs.sweep,
     runs.resume,
+    studies.compare,
+    studies.reproduce,
+    studies.replot,
     clusters.submit,
     clusters.jobs,
     clusters.dashboard,
 ):
-    app.command()(command)
+    app.command(short_help=str(command.__doc__).partition("\n")[0])(command)  # or it is cut to fit one line
 
 
 def main() -> None:

@@ -25,7 +25,7 @@ Dashboard = Annotated[
     typer.Option(metavar="URL", envvar="RAY_API_SERVER_ADDRESS", help="The Ray cluster's dashboard."),
 ]
 LOCAL_DASHBOARD = "http://127.0.0.1:8265"
-NOT_JOBS = ("submit", "jobs", "dashboard", "locate", "export")
+NOT_JOBS = ("submit", "jobs", "dashboard", "locate", "export", "replot")
 """They need this machine, or write files that would vanish with the job."""
 
 

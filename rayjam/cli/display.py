@@ -171,11 +171,18 @@ def print_result(result: Result, as_json: bool) -> None:
     if as_json:
         print_json(where | result.summary)
         return
-    is_sweep = "ranking" in result.summary
-    (print_ranking if is_sweep else print_scores)(result.summary)
-    print(f"\nFolder: {result.folder}")
-    if is_sweep:
-        print("Best config: best.yaml in that folder. `rayjam train` on it scores it on the test tasks.")
+    if "ranking" in result.summary:
+        print_ranking(result.summary)
+        holds = "\nBest config: best.yaml in that folder. `rayjam train` on it scores it on the test tasks."
+    elif "tables" in result.summary:
+        for table in result.summary["tables"].values():
+            print_table(table["text"][0], table["text"][1:], table["title"])
+            print(table["note"], end="\n\n")
+        holds = "\nTables and plots: report.md, tables/ and plots/ in that folder."
+    else:
+        print_scores(result.summary)
+        holds = ""
+    print(f"\nFolder: {result.folder}{holds}")
     if result.mlflow_run_id:
         served = str(result.tracking_uri).startswith("http")
         hint = "" if served else "; `rayjam dashboard` shows it"

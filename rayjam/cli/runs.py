@@ -42,12 +42,14 @@ def sweep(
 
 
 def resume(
-    folder: Annotated[str, typer.Argument(metavar="DIR", help="The folder of a run or a sweep.")],
+    folder: Annotated[
+        str, typer.Argument(metavar="DIR", help="The folder of a run, a sweep or a comparison.")
+    ],
     settings: Settings = None,
     address: Address = None,
     as_json: Json = False,
 ) -> None:
-    """Continue a run or a sweep, and send MLflow whatever it lacks."""
+    """Continue a run, sweep or comparison, and send MLflow whatever it lacks."""
     with showing_progress() as progress:
         result = rayjam.resume(folder, settings or [], address=address, progress=progress)
     print_result(result, as_json)

@@ -65,6 +65,8 @@ class SweepSettings(Settings):
                 raise ValueError(
                     "scheduler=pbt needs search=random, samples of 2 or more, one seed and no grid"
                 )
+            if self.parallel:
+                raise ValueError("under scheduler=pbt the whole population takes turns: remove 'parallel'")
             if fixed := [key for key in self.space if key in FIXED_IN_A_POPULATION]:
                 raise ValueError(
                     f"scheduler=pbt copies weights between trials, so it cannot vary '{fixed[0]}'"
@@ -139,4 +141,4 @@ def _beside(value: Any, folder: Path) -> Any:
 
 def _files_beside(domain: Domain, folder: Path) -> Domain:
     listed = {kind: [_beside(value, folder) for value in values] for kind, values in domain if values}
-    return Domain(**listed)
+    return Domain.model_validate(listed)

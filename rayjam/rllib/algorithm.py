@@ -15,7 +15,7 @@ from rayjam.rllib.learner import MetaLearner
 from rayjam.rllib.module import module_spec
 from rayjam.rllib.problems import config_from, problem_from, spaces_of
 from rayjam.rllib.runner import GroupWork, Runners, TaskRunner
-from rayjam.rllib.spaces import draw, tune_space
+from rayjam.rllib.spaces import iteration_tasks
 
 # The driver and its runners take turns, so N runners and their driver fit N CPUs.
 DRIVER_CPUS, RUNNER_CPUS = 0.01, 0.99
@@ -34,7 +34,8 @@ class MetaConfig(AlgorithmConfig):
     """`MetaConfig().of(load_config("mmfq")).build_algo()`."""
 
     def __init__(self, algo_class: type | None = None) -> None:
-        super().__init__(algo_class=algo_class or MetaAlgorithm)
+        algo_class = algo_class or MetaAlgorithm
+        super().__init__(algo_class=algo_class)
         self.run = ""
         """The run's config, as JSON."""
         self.env_runner_cls = TaskRunner
@@ -42,7 +43,7 @@ class MetaConfig(AlgorithmConfig):
         self.log_sys_usage = False
         self.max_num_env_runner_restarts = -1
         self._dont_auto_sync_env_runner_states = True  # weights travel with the work
-        log_once(f"{self.algo_class.__name__}_on_new_api_stack")  # spends RLlib's notice about its old one
+        log_once(f"{algo_class.__name__}_on_new_api_stack")  # spends RLlib's notice about its old one
 
     def of(self, config: RunConfig) -> Self:
         self.run = config.model_dump_json()
@@ -79,7 +80,6 @@ class MetaAlgorithm(Algorithm):
         remote = self.env_runner_group._worker_manager.actors()
         # RLlib's own calls drop a dead runner's share, and stall for a minute on an exception.
         self.runners = Runners(self.env_runner, list(remote.values()))
-        self._task_space: dict[str, Any] | None = None
 
     def switch_to(self, config: RunConfig) -> None:
         """Start another run, with the same runners."""
@@ -87,7 +87,6 @@ class MetaAlgorithm(Algorithm):
         self.learner_group = self.config.build_learner_group(
             rl_module_spec=self.config.get_multi_rl_module_spec(spaces=self.env_runner.get_spaces())
         )
-        self._task_space = None
 
     @property
     def trainer(self) -> Trainer:
@@ -96,13 +95,7 @@ class MetaAlgorithm(Algorithm):
     def update(self) -> dict[str, float]:
         """One outer update; returns its mean `loss` and `reward`, where measured."""
         trainer = self.trainer
-        config = trainer.problem.config
-        if self._task_space is None:
-            self._task_space = tune_space(trainer.problem.task_space())
-        tasks = draw(
-            self._task_space, config.meta.tasks_per_iteration, config.seed, "tasks", trainer.iteration
-        )
-        broadcast, groups = trainer.plan(tasks)
+        broadcast, groups = trainer.plan(iteration_tasks(trainer.problem, trainer.iteration))
         return trainer.apply(self.runners.map(GroupWork(self.config.run, broadcast), groups))
 
     def training_step(self) -> None:

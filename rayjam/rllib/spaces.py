@@ -7,7 +7,7 @@ from ray import tune
 from ray.tune.search.sample import Domain as TuneDomain
 
 from rayjam.config import Domain, Space
-from rayjam.meta import Task, derive_seed
+from rayjam.meta import Problem, Task, derive_seed
 
 
 def tune_domain(domain: Domain) -> TuneDomain:
@@ -29,3 +29,11 @@ def draw(space: Mapping[str, TuneDomain], count: int, *seed: int | str) -> list[
     """`count` points that depend on the parts of `seed` alone."""
     rng = np.random.default_rng(derive_seed(*seed))
     return [{key: domain.sample(random_state=rng) for key, domain in space.items()} for _ in range(count)]
+
+
+def iteration_tasks(problem: Problem, iteration: int) -> list[Task]:
+    """The training tasks of one outer update."""
+    config = problem.config
+    return draw(
+        tune_space(problem.task_space()), config.meta.tasks_per_iteration, config.seed, "tasks", iteration
+    )

@@ -32,7 +32,7 @@ class Delivery:
             record = trial.record
             if uri and trial.is_over and not (record.mlflow_run_id and record.tracking_uri == redact(uri)):
                 trial.open(self.tracker)
-                trial.end(self.tracker, record.status)
+                trial.end(self.tracker, record.status, record.error)
                 self.records.append((trial.folder, record))
 
 

@@ -43,6 +43,8 @@ class Record(BaseModel):
     """Finds the run in any MLflow store."""
     status: State = "running"
     error: str = ""
+    refused: bool = False
+    """In a sweep: the swept values made no valid config, so the trial never ran."""
     tracking_uri: str | None = None
     mlflow_run_id: str | None = None
     """Set once MLflow holds all of the run."""

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 KEY_TAG = "rayjam.key"
-NOT_UPLOADED = ("checkpoints/", "trials/", "tune/", ".")
+NOT_UPLOADED = ("checkpoints/", "trials/", "tune/", "raw/", "policies/", ".")
 LONGEST_VALUE = 5000
 RETRY_SECONDS = 1.0
 QUIET_FAILURES = 3  # two runs that create one experiment together make one of them retry
@@ -55,8 +55,9 @@ class Mirror:
         if found := self.client.get_experiment_by_name(self.experiment):
             return found.experiment_id
         database = sqlite_file(self.uri)
+        artifacts = artifact_root(database) if database else None
         kind = {"mlflow.experimentKind": "custom_model_development"}  # the page opens on runs, not traces
-        return self.client.create_experiment(self.experiment, database and artifact_root(database), kind)
+        return self.client.create_experiment(self.experiment, artifacts, kind)
 
     def start(
         self, key: str, at: int, name: str, params: dict[str, Any], tags: dict[str, str], parent: str | None

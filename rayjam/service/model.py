@@ -50,7 +50,8 @@ def log_model(client: MlflowClient, uri: str, run_id: str, policy: Path) -> None
     import mlflow
 
     run = client.get_run(run_id)
-    if any(client.get_logged_model(one.model_id).status == "READY" for one in run.outputs.model_outputs):
+    logged = run.outputs.model_outputs if run.outputs else []
+    if any(client.get_logged_model(one.model_id).status == "READY" for one in logged):
         return
     mlflow.set_tracking_uri(uri)
     mlflow.set_experiment(experiment_id=run.info.experiment_id)

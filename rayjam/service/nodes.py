@@ -19,7 +19,8 @@ def check_data(configs: Sequence[RunConfig], split: Split) -> None:
 
 def prepare_data(configs: Sequence[RunConfig], split: Split) -> None:
     for config in configs:
-        make_problem(config).prepare(sorted({"train", split, *["validation"] * bool(config.validations)}))
+        splits: set[Split] = {"train", split, "validation" if config.validations else split}
+        make_problem(config).prepare(sorted(splits))
 
 
 def check_node(location: str, key: str, configs: list[dict], split: Split) -> None:

@@ -11,9 +11,13 @@ from rayjam.service.scores import score_rows
 OURS, BEFORE, OTHERS = "#0072B2", "#56B4E9", "#999999"
 
 
+def _fitted(label: str, length: int) -> str:
+    return label if len(label) <= length else f"{label[: length // 2 - 1]}…{label[-length // 2 :]}"
+
+
 def _figure(title: str, panels: int, height: float, **options: Any) -> tuple[Figure, Any]:
     figure = Figure(figsize=(1.5 + 3.6 * panels, height), layout="constrained")
-    figure.suptitle(title, parse_math=False)  # a name may hold dollar signs
+    figure.suptitle(_fitted(title, 50 * panels), parse_math=False)  # a name may hold dollar signs
     axes = figure.subplots(1, panels, squeeze=False, **options)[0]
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
@@ -47,7 +51,7 @@ def plot_scores(report: Mapping[str, Any], path: Path) -> None:
         panel.bar_label(bars, fmt="%.3f", padding=3, fontsize=8)
         panel.set_xlabel(metric, parse_math=False)
         panel.margins(x=0.18)
-    axes[0].set_yticks(range(len(rows)), [label for label, _ in rows], parse_math=False)
+    axes[0].set_yticks(range(len(rows)), [_fitted(label, 36) for label, _ in rows], parse_math=False)
     axes[0].invert_yaxis()
     figure.savefig(path, dpi=120)
 
@@ -62,7 +66,7 @@ def plot_ranking(summary: Mapping[str, Any], path: Path, most: int = 25) -> None
         panel.plot(point["scores"], [row] * len(point["scores"]), "o", color=colour, alpha=0.5)
         panel.plot(point["score"], row, "|", color=colour, markersize=14)
     panel.set_yticks(
-        range(len(points)), [point["label"][:80] for point in points], parse_math=False, fontsize=8
+        range(len(points)), [_fitted(point["label"], 80) for point in points], parse_math=False, fontsize=8
     )
     panel.set_xlabel(f"validation {summary['objective']} (grey: stopped early)", parse_math=False)
     panel.invert_yaxis()

@@ -24,7 +24,10 @@ def resume(
             raise InputError(f"resume cannot change '{key}'; it can change {', '.join(sorted(allowed))}")
 
     if record.kind == "sweep":
-        sweep = load_sweep(read_mapping(folder, SWEEP), changes)
+        saved = read_mapping(folder, SWEEP)
+        if swept := changes.keys() & load_sweep(saved).settings.space.keys():
+            raise InputError(f"resume cannot change '{swept.pop()}', which the sweep varies")
+        sweep = load_sweep(saved, changes)
         listener(Progress("Loading Ray and torch"))
         from rayjam.service.sweeping import SweepRun
 
@@ -35,7 +38,7 @@ def resume(
     if record.kind == "trial":
         raise InputError(f"{folder} is one trial of a sweep: resume the sweep's folder, two levels up")
     if record.kind != "train":
-        raise InputError(f"{folder} was made by `rayjam {record.kind}`, and only runs and sweeps resume")
+        raise InputError(f"{folder} was made by `rayjam {record.kind}`, which has nothing to resume")
     with storage_errors(folder):
         trial = Trial.load(folder, changes)
         if not trial.is_over:

@@ -47,7 +47,7 @@ def optuna_point(sweep: Sweep, trials: Sequence[Trial]) -> Values:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     space = sweep.settings.space
     # Optuna's categories must be scalars, so it picks a position in each list.
-    listed = {key: values for key, domain in space.items() if (values := domain.choice or domain.grid)}
+    listed = {key: some for key, domain in space.items() if (some := domain.choice or domain.grid)}
     positions = {key: tune.choice(range(len(values))) for key, values in listed.items()}
     points = by_point(trials)
     search = OptunaSearch(

@@ -7,11 +7,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from rayjam.config import RunConfig
-from rayjam.errors import RunError
+from rayjam.errors import InputError, RunError
 from rayjam.meta import Split
 from rayjam.meta.weights import check_device
 from rayjam.rllib import bundles
-from rayjam.service import cluster, nodes
+from rayjam.service import cluster, nodes, resources
 from rayjam.service.delivery import Delivery, tracking, tracking_uri
 from rayjam.service.folders import Record, holding, storage_errors
 from rayjam.service.progress import Listener, Progress
@@ -43,12 +43,16 @@ def open_session(
     """
     embedded = cluster.is_embedded(address)
     tracking_uri(configs[0], folder, record)
+    if numbered := [config.device for config in configs if config.device not in ("cpu", "cuda", "cuda:0")]:
+        raise InputError(
+            f"device={numbered[0]}: Ray assigns GPUs, so set device=cuda and CUDA_VISIBLE_DEVICES"
+        )
     if embedded:
         listener(Progress("Preparing the data"))
         nodes.check_data(configs, split)
         for config in configs:
             check_device(config.device)
-            cluster.refuse_too_large_for_this_machine(bundles(config))
+            resources.refuse_too_large_for_this_machine(bundles(config))
     with holding(folder, new=create is not None), tracking(configs[0], folder, record) as delivery:
         ready = False
         try:
@@ -56,7 +60,7 @@ def open_session(
                 nodes.prepare_data(configs, split)
             listener(Progress("Starting Ray" if embedded else "Joining the cluster"))
             with cluster.connect(address):
-                capacity = max(cluster.require_capacity(bundles(c), c.wait_for_nodes) for c in configs)
+                capacity = max(resources.require_capacity(bundles(c), c.wait_for_nodes) for c in configs)
                 with storage_errors(folder):
                     (create or (lambda: record.save(folder)))()
                 if not embedded:
@@ -80,6 +84,6 @@ def _ready_nodes(
     """Every node is checked before any prepares, which can take minutes."""
     plain = [config.model_dump(mode="json") for config in configs]
     listener(Progress("Checking storage and data on each node"))
-    cluster.on_every_node(nodes.check_node, str(folder), record.key, plain, split)
+    resources.on_every_node(nodes.check_node, str(folder), record.key, plain, split)
     listener(Progress("Preparing the data"))
-    cluster.on_every_node(nodes.prepare_node, plain, split)
+    resources.on_every_node(nodes.prepare_node, plain, split)

@@ -37,7 +37,13 @@ class Parcel:
         return self._write("sweep.yaml", dump_yaml(data))
 
     def word(self, word: str) -> str:
-        """Any other argument: a config file, a policy, a setting that names a file, or plain text."""
+        """Any other argument: a config file, a policy, a setting that names a file, or plain text.
+
+        One argument may hold several, as a comparison's subject does: `mine.yaml meta.method=joint`.
+        """
+        return " ".join(map(self._part, re.split(r"\s+(?=[A-Za-z_][\w.]*=)", word)))
+
+    def _part(self, word: str) -> str:
         key, equals, value = word.partition("=")
         self._add_code(re.split("[=,]", word))
         if _is_yaml(word):

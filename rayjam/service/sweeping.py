@@ -12,6 +12,7 @@ from rayjam.errors import InputError, RunError
 from rayjam.policy import make_problem
 from rayjam.service.delivery import Delivery, tracking
 from rayjam.service.folders import BEST, FORMAT_VERSION, RECORD, SUMMARY, SWEEP, Record, holding
+from rayjam.service.monitor import Plan
 from rayjam.service.plots import plot_ranking
 from rayjam.service.progress import Listener, Progress
 from rayjam.service.ranking import by_point, rank
@@ -20,7 +21,7 @@ from rayjam.service.session import open_session
 from rayjam.service.storage import Folder
 from rayjam.service.training import Result, raise_if_cut_short
 from rayjam.service.trials import TRACKED_AS, Trial
-from rayjam.service.tuning import Plan, run_trials
+from rayjam.service.tuning import run_trials
 
 
 @dataclass
@@ -104,7 +105,7 @@ class SweepRun:
         try:
             trial.config = override(base, values | {"seed": base.seed + repeat})
         except InputError as error:  # Optuna chose values that are each allowed, but not together
-            record.status, record.error = "failed", str(error)
+            record.status, record.error, record.refused = "failed", str(error), True
         trial.create()
         self.trials.append(trial)
         self._delivery.records.append((trial.folder, record))

@@ -18,7 +18,7 @@ from rayjam.service.storage import Folder, LocalFolder
 from rayjam.service.trials import Trial
 
 if TYPE_CHECKING:
-    from rayjam.service.tuning import Monitor
+    from rayjam.service.monitor import Monitor
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,9 @@ def sweep(
 
 def run_alone(trial: Trial, address: str | None, listener: Listener, new: bool) -> Result:
     listener(Progress("Loading Ray and torch"))
+    from rayjam.service.monitor import Plan
     from rayjam.service.session import open_session
-    from rayjam.service.tuning import Plan, run_trials
+    from rayjam.service.tuning import run_trials
 
     folder, record = trial.folder, trial.record
     create = trial.create if new else None

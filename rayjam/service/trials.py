@@ -52,7 +52,7 @@ class Trial:
     @property
     def is_over(self) -> bool:
         """Whether `resume` leaves it alone. A failure may have had a passing cause, so it is tried again."""
-        return self.record.status in ("finished", "pruned")
+        return self.record.status in ("finished", "pruned") or self.record.refused
 
     @property
     def name(self) -> str:

@@ -108,10 +108,9 @@ def undisturbed(config):
 def _undisturbed(text):
     from rayjam.meta import Trainer
     from rayjam.rllib.problems import problem_from
-    from rayjam.rllib.spaces import draw, tune_space
+    from rayjam.rllib.spaces import iteration_tasks
 
     trainer = Trainer(problem_from(text))
-    config, space = trainer.problem.config, tune_space(trainer.problem.task_space())
-    for iteration in range(config.iterations):
-        trainer.step(draw(space, config.meta.tasks_per_iteration, config.seed, "tasks", iteration))
+    for iteration in range(trainer.problem.config.iterations):
+        trainer.step(iteration_tasks(trainer.problem, iteration))
     return weights_of(trainer)

@@ -34,6 +34,7 @@ def wait_for_sign(run, name):
     wait_for(lambda: (run.signs / name).exists() or run.process.poll() is not None, name)
     assert run.process.poll() is None, (run.signs / "log").read_text()
     run.processes = family(run.process)
+    run.commands = {one.pid: one.as_dict(["cmdline"])["cmdline"] or [] for one in alive(run.processes)}
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +76,8 @@ def test_a_folder_in_use_is_not_resumed(runs):
 
 def finish(run, store):
     """Resume the killed run, and check that nothing shows that it was ever stopped."""
-    wait_for(lambda: not alive(run.processes), "every process to end")
+    mirrors = [one for one in alive(run.processes) if "rayjam.service.mirror" in run.commands[one.pid]]
+    wait_for(lambda: not alive(mirrors), "the tracker's last word")
     _, killed = tracked(run.out, store)
     assert killed.info.status == "KILLED"
     result = rayjam.resume(run.out, {"tracking.uri": store})
@@ -83,6 +85,7 @@ def finish(run, store):
     client, resumed = tracked(run.out, store)
     assert (resumed.info.status, result.mlflow_run_id) == ("FINISHED", killed.info.run_id)
     assert steps(client, resumed) == list(range(1, 61))
+    wait_for(lambda: not alive(run.processes), "every process to end")
 
 
 def test_ctrl_c_saves_a_checkpoint_leaves_no_process_and_resumes(runs, joined):
