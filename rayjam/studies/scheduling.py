@@ -1,0 +1,140 @@
+"""Running a plan's missing units as Ray tasks. A unit is done once its file exists."""
+
+import signal
+import time
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from functools import cache
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from rayjam.config import RunConfig
+from rayjam.errors import InputError, RunError
+from rayjam.rllib import bundles
+from rayjam.service import resources
+from rayjam.service.progress import Interrupted, Listener, Progress
+from rayjam.service.storage import Folder
+from rayjam.studies.plan import Plan
+from rayjam.studies.units import Scoring, Training, policy_file
+
+PATIENCE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Job:
+    unit: Training | Scoring
+    description: str
+    needs: str | None = None
+    """The file of the unit that has to come first."""
+
+
+@dataclass
+class Tally:
+    cpu_seconds: float = 0.0
+    failures: list[str] = field(default_factory=list)
+
+
+def all_jobs(plan: Plan, study_key: str) -> list[Job]:
+    """Comparison by comparison, so that the first are whole early; in each, training comes first."""
+    unseeded = cache(plan.config)
+
+    @cache
+    def config(key: str, seed: int) -> RunConfig:
+        return unseeded(key).model_copy(update={"seed": seed})
+
+    jobs: dict[str, Job] = {}
+    for grid in plan.grids:
+        trainings, scorings = [], []
+        for cell in grid.cells():
+            for episode in grid.episodes(*cell):
+                entry, seed = episode.entry, episode.seed
+                what, policy = f"{grid.describe(*cell)}, seed {seed}", entry.policy(seed)
+                if entry.training and policy:
+                    trained = config(entry.training, entry.seed_of_training(seed))
+                    trainings.append(Job(Training(trained, policy), f"training {what}"))
+                unit = Scoring(config(entry.config, seed), episode, study_key)
+                needs = policy_file(policy) if policy and entry.training else None
+                scorings.append(Job(unit, f"scoring {what}", needs))
+        for job in trainings + scorings:
+            jobs.setdefault(job.unit.file, job)
+    return list(jobs.values())
+
+
+def missing(jobs: list[Job], folder: Folder) -> list[Job]:
+    """A deleted policy is trained again only if an episode still needs it."""
+    done = set(folder.files())
+    left = [job for job in jobs if job.unit.file not in done]
+    needed = {job.needs for job in left}
+    return [job for job in left if isinstance(job.unit, Scoring) or job.unit.file in needed]
+
+
+@ray.remote
+def _perform(unit: Training | Scoring, folder: Folder) -> float:
+    start = time.process_time()
+    unit.run(folder)
+    return time.process_time() - start
+
+
+class Scheduler:
+    """A unit that fails is noted and the others go on; a dead worker's unit is sent again."""
+
+    def __init__(self, jobs: list[Job], folder: Folder, parallel: int, tally: Tally) -> None:
+        self.folder, self.parallel, self.tally = folder, parallel, tally
+        self.left, to_come = len(jobs), {job.unit.file for job in jobs}
+        self.ready = deque(job for job in jobs if job.needs not in to_come)
+        self.blocked: dict[str | None, list[Job]] = defaultdict(list)
+        for job in jobs:
+            if job.needs in to_come:
+                self.blocked[job.needs].append(job)
+        self.running: dict[ray.ObjectRef, Job] = {}
+
+    def run(self, listener: Listener, total: int) -> None:
+        try:
+            while self.ready or self.running:
+                while self.ready and len(self.running) < self.parallel:
+                    self._submit(self.ready.popleft())
+                oldest = next(iter(self.running.values()))
+                listener(Progress("Running", total - self.left, total, oldest.description))
+                if finished := ray.wait(list(self.running), timeout=PATIENCE_SECONDS)[0]:
+                    self._collect(finished[0])
+                else:
+                    self._require_room(oldest.unit.config)
+        except (KeyboardInterrupt, SystemExit) as stop:  # Ray turns SIGTERM into an exit
+            number = signal.SIGINT if isinstance(stop, KeyboardInterrupt) else signal.SIGTERM
+            raise Interrupted(f"stopped; `rayjam resume {self.folder}` continues", number) from None
+        finally:
+            for call in self.running:
+                ray.cancel(call, force=True)
+
+    def _submit(self, job: Job) -> None:
+        config = job.unit.config
+        options = {"num_gpus": bundles(config)[0].get("GPU", 0), "max_retries": config.max_restarts}
+        self.running[_perform.options(**options).remote(job.unit, self.folder)] = job
+
+    def _collect(self, call: ray.ObjectRef) -> None:
+        job = self.running.pop(call)
+        followers = self.blocked.pop(job.unit.file, [])
+        self.left -= 1
+        try:
+            self.tally.cpu_seconds += ray.get(call)
+        except RayError as error:
+            cause = error.cause if isinstance(error, RayTaskError) else error
+            if isinstance(cause, InputError):
+                raise InputError(f"{job.description}: {cause}") from None
+            if isinstance(cause, OSError):
+                raise cause from None
+            self.tally.failures.append(
+                f"{job.description}: {cause if isinstance(cause, RunError) else error}"
+            )
+            self.left -= len(followers)
+        else:
+            self.ready.extendleft(reversed(followers))
+
+    def _require_room(self, config: RunConfig) -> None:
+        try:
+            resources.require_capacity(bundles(config), config.wait_for_nodes)
+        except InputError:
+            raise RunError(
+                f"the cluster has lost its nodes; `rayjam resume {self.folder}` continues"
+            ) from None
