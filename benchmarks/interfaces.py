@@ -94,6 +94,6 @@ def measure() -> list[Result]:
     bare = [simulator(pairs) for pairs in SIZES]
     for name, timer in timers():
         usual, large = map(timer, SIZES)
-        detail = f"{usual * 1e6:,.0f} µs a slot; with ten times the pairs {large * 1e6:,.0f} µs, {large / bare[1]:.1f} times"
+        detail = f"{usual * 1e6:,.0f} µs; at 1,000 pairs {large * 1e6:,.0f} µs, {large / bare[1]:.1f} times"
         results.append(Result(f"{name} / bare simulator", usual / bare[0], detail=detail))
     return results

@@ -28,7 +28,7 @@ def training_rate(slots: int = 500) -> float:
 
 
 def simulator_costs(name: str, envs: int, slots: int) -> tuple[float, float]:
-    """Seconds per agent-step and per co-channel link, with observations and mean actions, hopping at random."""
+    """Seconds per agent-step and per co-channel link, with observations and mean actions."""
     scenario = load_scenario(name)
     world, observer = Simulator(scenario, 0, envs=envs), Observer(scenario)
     actions = np.random.default_rng(0).integers(scenario.channels, size=(slots, envs, scenario.pairs))

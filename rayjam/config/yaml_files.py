@@ -1,6 +1,8 @@
 """Reading and writing YAML 1.2, where `1e-3` is a number, `no` is text and a duplicate key is an error."""
 
+import copy
 import io
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,11 @@ MAX_VALUES = 200_000
 
 def parse_yaml(text: str | bytes, source: str) -> Any:
     """Plain data from YAML text; `source` names it in messages."""
+    return copy.deepcopy(_parsed(text, source))
+
+
+@lru_cache(maxsize=64)
+def _parsed(text: str | bytes, source: str) -> Any:
     try:
         data = YAML(typ="safe", pure=True).load(text)
     except MarkedYAMLError as error:

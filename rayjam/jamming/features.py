@@ -80,7 +80,7 @@ class FeatureMaker:
     def __call__(
         self, readings: Readings, own: OwnMemory, hops: HopMemory
     ) -> tuple[Tensor, OwnMemory, HopMemory]:
-        """Features (FEATURES, ..., channels + 1), whose last column is the idle action, and the new memories."""
+        """Features (FEATURES, ..., channels + 1), with the idle action last, and the new memories."""
         delivered, band = readings.delivered, torch.arange(self.channels)
         tuned = (readings.channel == band).float()
         touched = torch.maximum(readings.jammed, hops.jammed)  # there the energy may be a jammer's

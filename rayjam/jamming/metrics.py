@@ -22,7 +22,7 @@ def jain_index(rates: np.ndarray) -> float:
 
 
 def recovery_slots(by_slot: np.ndarray, change_slot: int) -> float:
-    """Slots from the change until a 20-slot mean first comes within 0.01 of the mean of the last half after it."""
+    """Slots from the change until a 20-slot mean is within 0.01 of the level at which it settles."""
     after = by_slot[change_slot:]
     window = min(RECOVERY_WINDOW, (len(after) + 1) // 2)
     means = np.convolve(after, np.ones(window) / window, "valid")

@@ -29,8 +29,8 @@ class PerPairNetwork(Network):
         count = self.config.scenario.pairs * self.agent.hidden * (self.observer.size + self.action_count)
         if count > MAX_PER_PAIR_WEIGHTS:
             raise InputError(
-                f"scenario.pairs={self.config.scenario.pairs} needs {count:,} weights with one network per pair, "
-                f"past the limit of {MAX_PER_PAIR_WEIGHTS:,}; the mmfq-shared preset has no such limit"
+                f"scenario.pairs={self.config.scenario.pairs} needs {count:,} weights with one network "
+                f"per pair, past the limit of {MAX_PER_PAIR_WEIGHTS:,}; use the mmfq-shared preset"
             )
 
     def initial_weights(self, generator: torch.Generator) -> Weights:

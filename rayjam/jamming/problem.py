@@ -34,7 +34,7 @@ NETWORKS = {"per-pair": PerPairNetwork, "shared": SharedNetwork}
 
 
 class JammingProblem(Problem[JammingConfig]):
-    """A task is a `split` and an `index`, which fix its jammers, and in training the values drawn from `mix`."""
+    """A task is a `split` and an `index`, which fix its jammers, and in training values from `mix`."""
 
     config_type = JammingConfig
     objective = "success_rate"

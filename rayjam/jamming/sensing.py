@@ -21,7 +21,7 @@ DB_PER_OCTAVE = 10 * math.log10(2)
 def sensed_energy_db(
     tx: np.ndarray, actions: np.ndarray, jammers: np.ndarray, cover: np.ndarray, constants: np.ndarray
 ) -> np.ndarray:
-    """(environments, pairs, channels): noise plus the mean power from others at each transmitter, over noise."""
+    """(environments, pairs, channels): noise and others' mean power at each transmitter, over noise."""
     law = unpack(constants)
     (envs, pairs), channels = actions.shape, cover.shape[2]
     energy = np.empty((envs, pairs, channels), F32)

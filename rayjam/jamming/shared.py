@@ -22,11 +22,11 @@ ALTERNATIVES, ALTERNATIVE_TEMPERATURE = 4, 0.25
 MAX_ROWS, MAX_HOP_RATES = 4_000_000, 100_000_000
 MAX_LEARNING_PAIRS = 500
 MEANINGS = {
-    "channel": "Its own channel in the last slot, from 0; the number of channels if it was idle or has just started",
+    "channel": "Its channel in the last slot, from 0; the number of channels if it was idle or is new",
     "delivered": "The share of the last slot that was acknowledged, 0 to 1",
-    "link_margin_db": "Its link's mean SNR over the SINR threshold, in dB; trained on about 5 to 60",
+    "link_margin_db": "Its link's mean SNR over the SINR threshold, in dB; about 5 to 70",
     "jammed": "1 for each channel where a jammer was sensed at the end of the last slot, else 0",
-    "energy_db": "Each channel's mean power in the last slot, own signal excluded, in dB over the noise floor; 0 to 90",
+    "energy_db": "Each channel's mean power from others in the last slot, in dB over the noise; 0 to 90",
     "neighbours": "The share of its neighbours that announced each channel in the last slot, 0 to 1",
 }
 
@@ -48,11 +48,12 @@ class SharedNetwork(Network):
             )
         if not scenario.sensing.shared_view and 2 * scenario.pairs * scenario.channels**2 > MAX_HOP_RATES:
             raise InputError(
-                f"with inexact sensing, scenario.pairs × scenario.channels² has a limit of {MAX_HOP_RATES // 2:,}"
+                "with inexact sensing, scenario.pairs × scenario.channels² "
+                f"has a limit of {MAX_HOP_RATES // 2:,}"
             )
 
     def learning_scenario(self, scenario: Scenario) -> Scenario:
-        """A larger world is cropped, at the same density: rewards cost pairs² a slot, and the network fits any size."""
+        """A large world is cropped, at the same density, because rewards cost pairs² a slot."""
         if scenario.pairs <= MAX_LEARNING_PAIRS:
             return scenario
         scale = math.sqrt(MAX_LEARNING_PAIRS / scenario.pairs)

@@ -106,9 +106,10 @@ def _kernels(width: int) -> tuple[Any, Any, Any]:
         for n in range(pairs):
             for s in range(samples):
                 total = filled(table.dtype.type(0), width)
+                # The tables do not fit the cache, so the next pair's arrives while this one's is used.
+                for ahead in range(s * rows // samples, (s + 1) * rows // samples if samples > 4 else 0):
+                    prefetch(table, ((n + 1) * rows + ahead) * width, width)
                 for k in range(entries):
-                    # The tables do not fit the cache, and the CPU cannot guess the next pair's rows.
-                    prefetch(table, ((n + 1) * rows + columns[s, min(n + 1, pairs - 1), k]) * width, width)
                     row = load(table, (n * rows + columns[s, n, k]) * width, width)
                     total = add_scaled(total, values[s, n, k], row)
                 store(vectors, (n * samples + s) * width, total)

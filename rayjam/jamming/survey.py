@@ -8,8 +8,8 @@ SURVEY_SLOTS = 16
 
 
 def survey(world: Simulator) -> np.ndarray:
-    """The success of random hopping, the load, the jammed share of the band, how well one shift explains a hop
-    (1 for a sweep), and the jammers' mean distance over the area's diagonal."""
+    """The success of random hopping, the load, the jammed share of the band, how well one shift explains
+    a hop (1 for a sweep), and the jammers' mean distance over the area's diagonal."""
     scenario, rng = world.scenario, np.random.default_rng(world.fading_seed)
     delivered, jammed = [], []
     for _ in range(SURVEY_SLOTS):

@@ -1,12 +1,5 @@
-"""Adam and the target network's blend, in one pass over memory.
+"""A set of weights in training."""
 
-A hundred per-pair networks hold 5 MB of weights, so an update is bound by memory traffic, and torch's
-fused Adam followed by a separate blend takes longer.
-"""
-
-from typing import Any
-
-import numba
 import numpy as np
 import torch
 
@@ -16,30 +9,6 @@ from rayjam.meta.weights import Arrays, copied, to_arrays, to_tensors, under
 MEAN_DECAY, SQUARE_DECAY, EPSILON = 0.9, 0.999, 1e-8
 NEGLIGIBLE = 1e-30
 """Moments below this become 0: those of unused inputs would decay into slow subnormal numbers."""
-
-
-def adam_update(weight: Any, target: Any, mean: Any, square: Any, grad: Any, rates: Any) -> tuple[Any, ...]:
-    """One Adam step, then target += blend (weight - target); on numbers, or on whole GPU tensors."""
-    step, epsilon, blend, mean_rate, square_rate, negligible, half = rates
-    mean = mean + mean_rate * (grad - mean)
-    square = square + square_rate * (grad * grad - square)
-    weight = weight - step * mean / (square**half + epsilon)
-    target = target + blend * (weight - target)
-    return weight, target, mean * (abs(mean) > negligible), square * (square > negligible)
-
-
-_update_one = numba.njit(inline="always")(adam_update)
-
-
-@numba.njit(cache=True, fastmath={"nsz", "afn", "ninf", "contract"}, error_model="numpy")
-def _update_all(
-    weight: np.ndarray, target: np.ndarray, mean: np.ndarray, square: np.ndarray, grad: np.ndarray, rates: Any
-) -> None:
-    constant = (*rates[:6], np.float32(0.5))  # a literal exponent compiles to a square root
-    for i in range(weight.size):
-        weight[i], target[i], mean[i], square[i] = _update_one(
-            weight[i], target[i], mean[i], square[i], grad[i], constant
-        )
 
 
 class Learner:
@@ -62,6 +31,8 @@ class Learner:
 
     def step(self, gradient: Weights, lr: float, target_blend: float) -> None:
         """Update the weights and the target network in place."""
+        from rayjam.meta.adam import adam_update, update_arrays  # Numba loads only where something learns
+
         self.updates += 1
         square_scale = (1 - SQUARE_DECAY**self.updates) ** 0.5
         step = lr * square_scale / (1 - MEAN_DECAY**self.updates)
@@ -77,7 +48,7 @@ class Learner:
         single = tuple(map(np.float32, rates))
         for name, grad in gradient.items():
             if grad.is_cpu:
-                _update_all(*self._flat[name], grad.numpy().reshape(-1), single)
+                update_arrays(*self._flat[name], grad.numpy().reshape(-1), single)
             else:
                 torch._foreach_copy_(self._state[name], list(adam_update(*self._state[name], grad, rates)))  # type: ignore[call-arg]
 

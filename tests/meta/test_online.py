@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from rayjam.meta import optimiser
+from rayjam.meta.adam import adam_update, update_arrays
 from rayjam.meta.optimiser import Learner
 from rayjam.meta.replay import Replay
 
@@ -24,8 +24,8 @@ def test_the_fused_step_is_torchs_adam_and_a_target_blend():
 def test_the_update_on_whole_tensors_is_the_compiled_one():
     state = [torch.rand(50, generator=torch.Generator().manual_seed(i)) for i in range(5)]
     rates = (0.01, 1e-8, 0.1, 0.1, 0.001, 1e-30, 0.5)
-    expected = optimiser.adam_update(*state, rates)
-    optimiser._update_all(*(part.numpy() for part in state), tuple(map(np.float32, rates)))
+    expected = adam_update(*state, rates)
+    update_arrays(*(part.numpy() for part in state), tuple(map(np.float32, rates)))
     torch.testing.assert_close(tuple(state[:4]), expected)
 
 

@@ -1,0 +1,38 @@
+"""A saved policy against the best rule that starves nobody, over sizes, thresholds and sensing faults.
+
+python -m benchmarks.robustness POLICY [key=value ...]
+
+Every rule is tuned again for each setting, on validation tasks; the table shows test tasks.
+"""
+
+import sys
+
+from benchmarks.tune_rules import GRIDS, merit, tuned
+from rayjam.config import load_config
+from rayjam.policy import Baseline, evaluate
+
+SIZES = [(30, 20), (30, 240), (100, 240), (200, 80), (300, 20), (300, 240)]
+FAULTS = ["jammers=0", "sensing.energy_error_db=3", "sensing.half_duplex=true", "sensing.scan_share=0.25"]
+SETTINGS = [*(f"pairs={pairs} channels={channels}" for pairs, channels in SIZES), *FAULTS]
+BUDGET = ["tasks.validation=1", "tasks.test=2"]
+
+
+def described(report: dict) -> str:
+    return " / ".join(f"{report[metric]:.3f}" for metric in report["headline"])
+
+
+def row(policy: str, scenario: str, setting: str, extra: list[str]) -> str:
+    world = [f"scenario={scenario}", *(f"scenario.{word}" for word in setting.split()), *BUDGET]
+    config = load_config("mmfq", world)
+    rules = [evaluate(Baseline(name, config), tuned(name, world, passes=1)) for name in GRIDS]
+    best = max([*rules, *(evaluate(Baseline(name, config)) for name in ("random", "fixed"))], key=merit)
+    ours = evaluate(policy, [*world, *extra], compare=False)
+    gap = ours["success_rate"] - best["success_rate"]
+    return f"| {scenario} | {setting} | {described(ours)} | {best['policy']} {described(best)} | {gap:+.3f} |"
+
+
+if __name__ == "__main__":
+    print("| Scenario | Setting | Policy | Best rule | Gap |\n|---|---|---|---|---|")
+    for name in ("paper", "reuse"):
+        for one in SETTINGS:
+            print(row(sys.argv[1], name, one, sys.argv[2:]), flush=True)
