@@ -91,7 +91,7 @@ class SearchSettings(Settings):
     max_steps: int = Field(40, ge=1, le=1000)
     reward: Literal["sign", "gain"] = "sign"
     """`sign`: the paper's. `gain`: a move earns ten times its change in IoU, less `move_cost`; a stop, 0."""
-    move_cost: float = Field(0.2, ge=0)
+    move_cost: float = Field(0.3, ge=0)
     stop_iou: float = Field(0.6, gt=0, lt=1)
     """τ: stopping earns +η from this IoU, and -η below it."""
     stop_reward: float = Field(3.0, gt=0)
@@ -135,6 +135,7 @@ class LocalizationConfig(RunConfig):
     baseline_presets: ClassVar[dict[str, str]] = dict.fromkeys(
         ("whole-image", "centre-box", "probe"), "voc-fewshot"
     )
+    test_keys: ClassVar[tuple[str, ...]] = ("data", "shots", "negatives", "test_share")
 
     problem: str = "localization"
     data: Folder | None = None
@@ -146,7 +147,7 @@ class LocalizationConfig(RunConfig):
     negatives: int | None = Field(256, ge=1)
     """AP ranks this many test images without the category, weighted to stand for all. Null means all."""
     max_images: int | None = Field(None, ge=2)
-    """Use at most this many training-side images of each category."""
+    """Meta-train on at most this many images of each category."""
     test_share: float = Field(0.3, gt=0, lt=1)
     """The share of images on the test side, in a folder with no lists of images."""
     validation_share: float = Field(0.05, ge=0, lt=1)

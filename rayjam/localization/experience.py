@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rayjam.config.localization import LearningSettings
 from rayjam.localization.agents import Agent
-from rayjam.localization.boxes import STOP, WHOLE_IMAGE, apply_offsets, offsets_to, padded
+from rayjam.localization.boxes import STOP, apply_offsets, offsets_to, padded
 from rayjam.localization.networks import action_values
 from rayjam.localization.search import Scene, Search, action_rewards, nearest_truth
 from rayjam.localization.tasks import Catalogue
@@ -18,7 +18,6 @@ from rayjam.meta import Batch, Weights
 
 _NEAR_SPREAD = (0.15, 0.15, 0.3, 0.3)
 _NEAR_IOU = 0.1
-_WHOLE_IMAGE_SHARE = 0.15
 
 
 def explore(values: Tensor, rewards: Tensor, settings: LearningSettings, rng: np.random.Generator) -> Tensor:
@@ -98,8 +97,6 @@ class Experience:
         # The best proposals decide most results, so they are practised most.
         which = (starts.shape[1] * rng.random(count) ** 2).astype(int)
         boxes = starts[rows, which]
-        if config.search.starts:
-            boxes[rng.random(count) < _WHOLE_IMAGE_SHARE] = boxes.new_tensor(WHOLE_IMAGE)
         if config.learning.near_starts:
             overlap, goals = nearest_truth(boxes, self.truth[rows])
             noise = boxes.new_tensor(rng.normal(0, _NEAR_SPREAD, (count, 4)))

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from rayjam.config import RunConfig, override
+from rayjam.config import RunConfig
 from rayjam.config.localization import LocalizationConfig, category_name
 from rayjam.errors import InputError
 from rayjam.localization.annotations import Photo
@@ -68,10 +68,7 @@ class Locator:
             raise InputError(f"'{policy.config.name}' is a {policy.config.problem} policy; try voc-fewshot")
         check_device(policy.config.device)
         self.category, self.pool = category_name(category), policy.pool
-        self._config, self._task = (
-            override(policy.config, {"max_images": None}),
-            category_task(self.category, "test"),
-        )
+        self._config, self._task = policy.config, category_task(self.category, "test")
         self.labelled = read_folder(Path(examples).expanduser())
         problem = LocalizationProblem(self._config, Dataset(self.labelled.copy))
         available = len(problem.catalogue.showing(self.category, "test"))

@@ -14,7 +14,7 @@ from rayjam.localization.backbone import Backbone
 from rayjam.localization.boxes import WHOLE_IMAGE, widened
 from rayjam.localization.images import read_image, square_pixels
 
-VIEW_LENGTH = 5.0
+VIEW_LENGTH = 2.5
 """Views are scaled to this length, so that one learning rate suits every backbone."""
 _CROPS_PER_PASS = 16
 

@@ -57,6 +57,7 @@ class LocalizationProblem(Problem[LocalizationConfig]):
         self.agent.backbone.check()
 
     def prepare(self, splits: Sequence[Split]) -> None:
+        splits = [split for split in splits if split != "train" or self.config.iterations]
         photos = [photo for split in splits for photo in self.catalogue.needed(split)]
         self.agent.cache.fill([photo.path for photo in photos], progress=True)
 

@@ -81,7 +81,7 @@ class Catalogue:
                 index for index, photo in enumerate(photos) if index not in barred and photo.boxes(category)
             ]
             found.sort(key=lambda index: lot(photos[index], "order"))
-            self._showing[category, split] = found[: self.config.max_images]
+            self._showing[category, split] = found if split == "test" else found[: self.config.max_images]
         return self._showing[category, split]
 
     @cached_property

@@ -1,24 +1,25 @@
 description: "Recommended for localization: a meta-trained heat-map agent on DINOv2-small"
+# Chosen by training on nine of the training categories and scoring on the other five.
 problem: localization
+workers: 2
 iterations: 900
 episodes: 5
 backbone: {name: facebook/dinov2-small, size: 308, layers: [8, 12]}
 agent: {view: heat}
-search: {starts: 4, reward: gain, step: 0.15, refine_timeouts: true, max_steps: 20}
+search: {starts: 4, reward: gain, step: 0.15, max_steps: 20, refine_timeouts: true}
 learning:
   gamma: 0.3
   epsilon: 0.7
   guided: 0.3
-  regression_weight: 1.0
   regression_iou: 0.4
   images: 5
   empty_images: 1
-  searches: 96
+  searches: 72
   steps: 2
   near_starts: 0.5
   shots: [1, 1, 2, 3, 5, 10]
 meta:
-  method: maml # through the ridge solve, which takes the place of inner gradient steps
+  method: maml  # through the ridge solve, which takes the place of inner gradient steps
   inner_steps: 0
   tasks_per_iteration: 2
   outer_lr: 0.005

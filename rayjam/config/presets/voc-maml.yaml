@@ -1,9 +1,10 @@
 description: The localization paper's agent on GAP-VGG16, from one MAML initialisation
 # Origins: [paper] Yan and Jiang; [standard] Caicedo and Lazebnik (2015); [ours] chosen here.
 problem: localization
-iterations: 200  # [ours]
+workers: 2
+iterations: 400  # [ours]
 episodes: 5
-max_images: 100  # [ours] a run sees each of them about ten times
+max_images: 100  # [ours] a run this short would see few more
 backbone: {name: timm/vgg16.tv_in1k, size: 224}  # [paper]
 agent:
   view: pooled  # [ours] `crop` is the paper's, and over a thousand times slower
@@ -18,23 +19,22 @@ search:
 learning:
   gamma: 0.3  # [ours]
   epsilon: 0.5  # [ours]
-  guided: 0.5  # [standard]
+  guided: 0.8  # [ours]
   regression_iou: 0.6  # [paper]
   images: 10
-  searches: 20
-  steps: 10
+  searches: 16
+  steps: 12
 meta:
   method: maml  # [paper]
-  tasks_per_iteration: 8  # [ours]
-  group_size: 4
-  inner_lr: 0.01  # [ours]
-  outer_lr: 0.003  # [ours]
+  tasks_per_iteration: 2  # [ours]
+  inner_lr: 0.05  # [ours]
+  outer_lr: 0.005  # [ours]
   final_lr_share: 0.1
   target_blend: 0.1
   online_steps: 500
 adapt:
   steps: 500  # [paper] where its fastest method has converged
-  lr: 0.0003  # [ours]
-  batch_size: 64
+  lr: 0.0005  # [ours]
+  batch_size: 32
   replay_size: 5000
   target_blend: 0.02

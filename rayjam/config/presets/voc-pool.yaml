@@ -2,4 +2,4 @@ description: The localization paper's method, with a pool of ten MAML initialisa
 extends: voc-maml
 meta:
   pool_size: 10  # [paper]
-  pool_spacing: 0.4  # [ours] farther than two draws of one category usually are
+  pool_spacing: 0.6  # [ours] examples lie about 0.3 from their own category, and 0.75 from the next
