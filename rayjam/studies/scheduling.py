@@ -1,8 +1,11 @@
 """Running a plan's missing units as Ray tasks. A unit is done once its file exists."""
 
 import signal
+import threading
 import time
 from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -91,21 +94,22 @@ class Scheduler:
 
     def run(self, listener: Listener, total: int) -> None:
         try:
-            while self.ready or self.running:
-                while self.ready and len(self.running) < self.parallel:
-                    self._submit(self.ready.popleft())
-                oldest = next(iter(self.running.values()))
-                listener(Progress("Running", total - self.left, total, oldest.description))
-                if finished := ray.wait(list(self.running), timeout=PATIENCE_SECONDS)[0]:
-                    self._collect(finished[0])
-                else:
-                    self._require_room(oldest.unit.config)
-        except (KeyboardInterrupt, SystemExit) as stop:  # Ray turns SIGTERM into an exit
-            number = signal.SIGINT if isinstance(stop, KeyboardInterrupt) else signal.SIGTERM
-            raise Interrupted(f"stopped; `rayjam resume {self.folder}` continues", number) from None
+            with _stoppable(self.folder):
+                while self.ready or self.running:
+                    self._advance(listener, total)
         finally:
             for call in self.running:
                 ray.cancel(call, force=True)
+
+    def _advance(self, listener: Listener, total: int) -> None:
+        while self.ready and len(self.running) < self.parallel:
+            self._submit(self.ready.popleft())
+        oldest = next(iter(self.running.values()))
+        listener(Progress("Running", total - self.left, total, oldest.description))
+        if finished := ray.wait(list(self.running), timeout=PATIENCE_SECONDS)[0]:
+            self._collect(finished[0])
+        else:
+            self._require_room(oldest.unit.config)
 
     def _submit(self, job: Job) -> None:
         config = job.unit.config
@@ -138,3 +142,23 @@ class Scheduler:
             raise RunError(
                 f"the cluster has lost its nodes; `rayjam resume {self.folder}` continues"
             ) from None
+
+
+@contextmanager
+def _stoppable(folder: Folder) -> Iterator[None]:
+    """SIGTERM stops the block as Ctrl-C does; Ray's own handler would print a stack and abort."""
+    received = [signal.SIGINT]
+
+    def stop(number: int, frame: object) -> None:
+        received.append(signal.SIGTERM)
+        raise KeyboardInterrupt
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(
+                signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, stop) or signal.SIG_DFL
+            )
+        try:
+            yield
+        except KeyboardInterrupt:
+            raise Interrupted(f"stopped; `rayjam resume {folder}` continues", received[-1]) from None

@@ -36,13 +36,13 @@ class Schedule:
 
 QUICK = Schedule(
     iterations=100,
-    slots=6000,
+    slots=2000,
     sweep_slots=1000,
     tasks=1,
     many_tasks=4,
     sweep_seeds=3,
     channels=(40, 80, 160, 240),
-    thresholds_db=(10, 20, 30, 40, 48.16),
+    thresholds_db=(15, 30, 40, 48.16),
 )
 FULL = Schedule(
     iterations=1000,

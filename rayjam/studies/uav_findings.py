@@ -6,7 +6,7 @@ from rayjam.studies.results import Results
 from rayjam.studies.statistics import estimate, interquartile_mean
 from rayjam.studies.tables import Cell, Table
 
-WINDOW_SLOTS, TOLERANCE = 500, 0.01
+WINDOW_SLOTS, TOLERANCE = 200, 0.01
 
 
 def while_learning(results: Results) -> Table:

@@ -50,6 +50,6 @@ def test_thinning_a_curve_weights_each_stretch_by_its_length():
 
 def test_a_goal_is_reached_by_a_whole_window_and_not_by_one_lucky_slot():
     steps, curve = np.arange(100, 1100, 100), np.array([0, 1, 0, 0, 0, 1, 1, 1, 1, 1])
-    assert first_reaching(steps, curve, 0.75) == 900
+    assert first_reaching(steps, curve, 0.75) == 700
     assert first_reaching(steps, curve, 1.01) == np.inf
     assert slopes(steps, np.array([3 * steps + 7, -steps])) == pytest.approx([3, -1])

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import signal
 
 import numpy as np
 import pytest
@@ -95,7 +96,7 @@ def test_mlflow_holds_the_figures_and_not_the_raw_data(study, joined):
 def test_a_stopped_study_resumes_to_the_same_tables_without_its_sources(study, tmp_path):
     def stop_part_way(progress):
         if progress.done >= 5:
-            raise KeyboardInterrupt
+            signal.raise_signal(signal.SIGTERM)
 
     out, saved = tmp_path / "out", tmp_path / "saved policy"
     first = read_csv(study.folder / "scores.csv")[0]
