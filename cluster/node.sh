@@ -61,15 +61,17 @@ trap 'kill "${children[@]}" 2>/dev/null || true; wait' EXIT
 trap 'exit 0' INT TERM
 
 if [[ $1 == join ]]; then
-    options+=("--address=$2:$ray_port")
+    # With the head's folder, two nodes on one machine would replace each other's copy of a job's files.
+    options+=("--address=$2:$ray_port" "--temp-dir=${RAY_TMPDIR:-/tmp}/ray-$$")
 else
     client_port=$(python -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
     options+=(--head "--port=$ray_port" "--ray-client-server-port=$client_port" --disable-usage-stats)
     options+=("--include-dashboard=${DASHBOARD:-true}" "--dashboard-host=$pages_host")
     options+=("--dashboard-port=${DASHBOARD_PORT:-8265}")
     if [[ -z ${MLFLOW_TRACKING_URI:-} ]]; then
-        MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false mlflow server --workers 1 \
-            --host "$pages_host" --port "${MLFLOW_PORT:-5000}" --uvicorn-opts '--log-level warning' \
+        MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false MLFLOW_ENABLE_AI_GATEWAY=false MLFLOW_MODEL_CATALOG_URI='' \
+            mlflow server --workers 1 --host "$pages_host" --port "${MLFLOW_PORT:-5000}" \
+            --uvicorn-opts '--log-level warning' \
             --backend-store-uri "sqlite:///$state/mlflow.db" --artifacts-destination "$state/artifacts" &
         children+=($!)
         export MLFLOW_TRACKING_URI=http://127.0.0.1:${MLFLOW_PORT:-5000}

@@ -135,8 +135,8 @@ def dashboard(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 5000,
 ) -> None:
     """Show the runs in MLflow's web pages, to this machine only."""
-    from rayjam.service.dashboard import HOST, serve, store_to_serve
+    from rayjam.service.dashboard import first_page, serve, store_to_serve
 
     uri = store_to_serve(store, port)
-    print(f"MLflow will be at http://{HOST}:{port} in a few seconds. Ctrl-C ends it.", flush=True)
+    print(f"In a few seconds, open {first_page(uri, port)} (Ctrl-C ends the server)", flush=True)
     serve(uri, port)

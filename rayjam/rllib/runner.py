@@ -79,6 +79,8 @@ class Runners:
         self._idle = deque(remote)
         self._silent: dict[ray.ObjectRef, ActorHandle] = {}
         self._round = 0
+        self.progress = (0, 0)
+        """The finished items of the latest `map`, and all of them."""
 
     def nodes(self) -> set[str]:
         """Where the driver and the runners are."""
@@ -94,6 +96,7 @@ class Runners:
         try:
             while waiting or running:
                 self._welcome_back()
+                self.progress = (len(items) - len(waiting) - len(running), len(items))
                 while waiting and self._idle:
                     shared = shared or ray.put(work)
                     runner, index = self._idle.popleft(), waiting.popleft()
@@ -112,6 +115,7 @@ class Runners:
                         waiting.appendleft(index)
         finally:
             self._idle.extend(runner for runner, _ in running.values())
+        self.progress = (len(items), len(items))
         return [results[index] for index in range(len(items))]
 
     def _collect(self, call: ray.ObjectRef, runner: ActorHandle) -> Any:

@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import grpc
 import ray
 from ray._private import ray_constants, ray_logging
+from ray._private.grpc_utils import init_grpc_channel
 from ray._private.services import get_ray_address_from_environment
 from ray._raylet import AuthenticationTokenLoader, GcsClient
 from ray.exceptions import AuthenticationError, RayError
@@ -85,8 +87,7 @@ def _joined(address: str) -> Iterator[None]:
         )
     with _explained(address):
         head = get_ray_address_from_environment(address, None) if address == "auto" else address
-        target = urlsplit(f"//{head}")
-        socket.create_connection((target.hostname, target.port or 0), CONNECT_SECONDS).close()
+        _knock(head)
         nodes = GcsClient(address=head).get_all_node_info(timeout=CONNECT_SECONDS).values()
     with _on_loopback(all(node.node_manager_address in ("127.0.0.1", "::1") for node in nodes)):
         with _explained(address):
@@ -95,6 +96,17 @@ def _joined(address: str) -> Iterator[None]:
             yield
         finally:
             ray.shutdown()
+
+
+def _knock(head: str) -> None:
+    """Ray's own client takes over half a minute to give up on a port that is closed or is not Ray's."""
+    target = urlsplit(f"//{head}")
+    socket.create_connection((target.hostname, target.port or 0), CONNECT_SECONDS).close()
+    with init_grpc_channel(head, ray_constants.GLOBAL_GRPC_OPTIONS) as channel:
+        try:
+            grpc.channel_ready_future(channel).result(CONNECT_SECONDS)
+        except grpc.FutureTimeoutError:
+            raise ConnectionError("something else listens on that port") from None
 
 
 @contextmanager

@@ -2,7 +2,9 @@
 
 import os
 import socket
+import sqlite3
 import sys
+from contextlib import closing, suppress
 from typing import NoReturn
 
 from rayjam.errors import InputError
@@ -13,6 +15,9 @@ HOST = "127.0.0.1"
 SERVER_VARIABLES = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # with one worker, a sixth of the default's memory
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
+    "PYTHONWARNINGS": "ignore",
+    "MLFLOW_MODEL_CATALOG_URI": "",  # or the server fetches a list of language models
 }
 
 
@@ -30,6 +35,16 @@ def store_to_serve(store: str | None, port: int) -> str:
             f"cannot serve on port {port} ({os.strerror(error.errno or 0)}): give --port"
         ) from None
     return uri
+
+
+def first_page(uri: str, port: int) -> str:
+    """The latest run's experiment. Left to itself, MLflow opens on its empty pages for language models."""
+    page = "experiments"
+    if database := sqlite_file(uri):
+        with suppress(sqlite3.Error), closing(sqlite3.connect(database)) as store:
+            for (latest,) in store.execute("SELECT experiment_id FROM runs ORDER BY start_time DESC LIMIT 1"):
+                page = f"experiments/{latest}/runs"
+    return f"http://{HOST}:{port}/#/{page}?workflowType=machine_learning"
 
 
 def serve(uri: str, port: int) -> NoReturn:

@@ -5,9 +5,11 @@ since), `folder`, and the `split` that it is scored on at the end. The folder's 
 that outlives the actor, so a restart by Tune and `rayjam resume` are the same thing.
 """
 
+import threading
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import Any
 
@@ -31,6 +33,14 @@ SCORE, CHECK = "score", "check"
 
 def ordered_config(order: Mapping[str, Any]) -> RunConfig:
     return override(config_from(order["run"]), order["values"])
+
+
+def _settle(future: Future[Any], work: Callable[[], Any]) -> None:
+    """A thread pool would do this, but the process could not exit until the work was done."""
+    try:
+        future.set_result(work())
+    except Exception as error:
+        future.set_exception(error)
 
 
 class Driver(MetaAlgorithm):
@@ -57,6 +67,7 @@ class Driver(MetaAlgorithm):
         self.folder, self.split = open_folder(order["folder"]), order["split"]
         self.history = History()
         self._begun = self._restored_by_tune = self._unsaved = False
+        self._ending: Future[dict[str, Any]] | None = None
         self._rows_sent, self._saved_at = 0, time.monotonic()
 
     def step(self) -> dict[str, Any]:
@@ -66,7 +77,8 @@ class Driver(MetaAlgorithm):
         except Exception as error:
             self._unsaved = False  # the state may be half an update
             report = {"done": True, "error": self._explain(error), "bad_input": isinstance(error, InputError)}
-        rows, self._rows_sent = self.history.rows[self._rows_sent :], len(self.history.rows)
+        rows = self.history.rows[self._rows_sent :]
+        self._rows_sent += len(rows)
         return report | {"iteration": self.trainer.iteration, "rows": rows}
 
     def _advance(self) -> dict[str, Any]:
@@ -78,7 +90,7 @@ class Driver(MetaAlgorithm):
         if self.trainer.iteration < goal:
             self._train(goal, config)
             return {}
-        return self._validate(check) if check <= config.validations else self._finish()
+        return self._validate(check) if check <= config.validations else self._watch_finish()
 
     def _begin(self) -> None:
         if not self._restored_by_tune and (saved := load_checkpoint(self.folder)):
@@ -104,12 +116,22 @@ class Driver(MetaAlgorithm):
         self.history.validations = check
         return {SCORE: report[report["objective"]], CHECK: check}
 
+    def _watch_finish(self) -> dict[str, Any]:
+        """Scoring can outlast training. In a thread of its own, it leaves the actor free to report."""
+        if self._ending is None:
+            self._save()
+            self._ending, self.runners.progress = Future(), (0, 0)
+            threading.Thread(target=_settle, args=(self._ending, self._finish), daemon=True).start()
+        if wait([self._ending], REPORT_SECONDS).done:
+            return self._ending.result()
+        return {"scored": self.runners.progress}
+
     def _finish(self) -> dict[str, Any]:
-        self._save()
         policy, iteration = self.current_policy(), self.trainer.iteration
         save_policy(self.folder, policy)
         report = self.score(self.split, compare=self.split == "test")
-        self.history.rows.append({"iteration": iteration, **score_metrics(report)})
+        if self.split == "validation":
+            self.history.rows.append({"iteration": iteration, **score_metrics(report)})
         facts = {"iterations": iteration, "training_seconds": round(self.history.seconds, 3)}
         save_results(
             self.folder, policy, report, self.history.rows, nodes=sorted(self.runners.nodes()), **facts

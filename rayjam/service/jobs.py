@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import os
 import secrets
 import shlex
@@ -82,6 +83,7 @@ class Jobs:
                 write(redact(text))
 
         self.find(job_id)
+        logging.getLogger("ray.dashboard").setLevel(logging.WARNING)  # it announces a closed socket
         with self._explained(RunError):
             asyncio.run(tail())
         job = self.find(job_id)

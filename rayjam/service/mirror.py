@@ -23,7 +23,7 @@ from rayjam.service.store import artifact_root, open_client, sqlite_file
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-KEY_TAG = "rayjam.key"
+KEY_TAG, NOTE_TAG = "rayjam.key", "mlflow.note.content"
 NOT_UPLOADED = ("checkpoints/", "trials/", "tune/", "raw/", "policies/", ".")
 LONGEST_VALUE = 5000
 RETRY_SECONDS = 1.0
@@ -62,7 +62,7 @@ class Mirror:
     def start(
         self, key: str, at: int, name: str, params: dict[str, Any], tags: dict[str, str], parent: str | None
     ) -> None:
-        from mlflow.entities import Param
+        from mlflow.entities import Param, RunTag
 
         found = self.client.search_runs([self.experiment_id], f"tags.`{KEY_TAG}` = '{key}'")
         tags = {label: _text(value) for label, value in tags.items()} | {KEY_TAG: key}
@@ -72,7 +72,7 @@ class Mirror:
         run_id = run.info.run_id
         self.client.update_run(run_id, status="RUNNING")
         new = [Param(_legal(k), _text(v)) for k, v in params.items() if _legal(k) not in run.data.params]
-        self.client.log_batch(run_id, params=new)
+        self.client.log_batch(run_id, params=new, tags=[RunTag(NOTE_TAG, "")])  # an earlier failure's
         self.last_steps[key] = {
             metric: max(point.step for point in self.client.get_metric_history(run_id, metric))
             for metric in run.data.metrics
@@ -97,7 +97,7 @@ class Mirror:
         if folder:
             self._upload(run_id, folder)
         if note:
-            self.client.set_tag(run_id, "mlflow.note.content", _as_code(note))
+            self.client.set_tag(run_id, NOTE_TAG, _as_code(note))
         self.client.set_terminated(run_id, status.upper(), at)
 
     def _upload(self, run_id: str, location: str) -> None:

@@ -86,7 +86,7 @@ class Monitor(tune.Callback):
             self._end(trial, "finished")
         elif result["done"]:
             self._end(trial, "pruned")
-        self.listener(self._progress(ours))
+        self.listener(self._progress(ours, *result.get("scored", (0, 0))))
 
     def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         if "raised in its creation task" in _errors(trial):
@@ -124,11 +124,13 @@ class Monitor(tune.Callback):
     def _end(self, trial: Any, status: Any, error: str = "") -> None:
         self.active.pop(trial.trial_id).end(self.tracker, status, error)
 
-    def _progress(self, latest: Trial) -> Progress:
+    def _progress(self, latest: Trial, scored: int, episodes: int) -> Progress:
         if self.plan.split == "test":
             done, total = latest.record.iteration, latest.config.iterations
-            if done >= total:
-                return Progress("Scoring on the test tasks")
+            if latest.record.status != "running" or scored == episodes > 0:
+                return Progress("Finishing")
+            if episodes:
+                return Progress("Scoring on the test tasks", scored, episodes)
             rewards = [row["train/reward"] for row in latest.rows.values() if "train/reward" in row]
             return Progress("Training", done, total, f"reward {rewards[-1]:.3f}" if rewards else "")
         ended = [trial for trial in self.plan.trials if trial.is_over or trial.record.status == "failed"]

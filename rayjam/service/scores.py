@@ -23,4 +23,4 @@ def score_metrics(report: Report) -> dict[str, float]:
     metrics = {f"{split}/{name}": report[name] for name in (objective, *report["headline"])}
     if "before" in report:
         metrics[f"{split}/{objective}_before_adapting"] = report["before"][objective]
-    return metrics | {f"baseline/{name}": scores[objective] for name, scores in report["baselines"].items()}
+    return metrics | {f"versus/{name}": scores[objective] for name, scores in report["baselines"].items()}

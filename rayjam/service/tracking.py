@@ -77,6 +77,7 @@ class Tracker:
     ) -> None:
         """Open the run, or reopen the one that this key made before. `parent` is a started run's key."""
         tags = {f"version.{library}": number for library, number in versions().items()} | dict(tags or {})
+        tags.setdefault("mlflow.user", os.environ.get("USER", ""))
         self._send(call="start", key=key, name=name, params=flatten(params), tags=tags, parent=parent)
 
     def log(self, key: str, rows: Sequence[Row]) -> None:

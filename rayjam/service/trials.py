@@ -10,8 +10,9 @@ from typing import Any
 
 from rayjam.config import RunConfig, dump_config, load_config, override, parse_yaml
 from rayjam.errors import InputError
-from rayjam.service.folders import CONFIG, CURVE, Record, State, load_record
+from rayjam.service.folders import CONFIG, CURVE, SUMMARY, Record, State, load_record
 from rayjam.service.network import redact
+from rayjam.service.scores import score_metrics
 from rayjam.service.storage import Folder
 from rayjam.service.tracking import Status, Tracker
 
@@ -84,6 +85,9 @@ class Trial:
         with suppress(OSError):  # a full disk is reported as the run's own error
             self.folder.write_json(CURVE, sorted(self.rows.values(), key=lambda row: row["iteration"]))
             self.record.save(self.folder)
+        if status == "finished" and self.parent is None:
+            # At step 0, which MLflow draws as a bar, not as a curve of one point.
+            tracker.log(self.record.key, [{"iteration": 0, **score_metrics(self.folder.read_json(SUMMARY))}])
         note = "Stopped early by the sweep's scheduler." if status == "pruned" else error
         tracker.finish(self.record.key, TRACKED_AS.get(status, "killed"), self.folder, note)
 

@@ -43,7 +43,7 @@ def test_a_run_leaves_a_whole_folder_and_a_whole_mlflow_run(joined, tmp_path):
     assert (run.data.params["seed"], run.data.tags["version.rayjam"]) == ("7", rayjam.__version__)
     assert steps(client, run) == [1, 2, 3, 4] and steps(client, run, "validation/success_rate") == [2]
     assert run.data.metrics["test/success_rate"] == again["success_rate"]
-    assert run.data.metrics["baseline/fixed"] == again["baselines"]["fixed"]["success_rate"]
+    assert run.data.metrics["versus/fixed"] == again["baselines"]["fixed"]["success_rate"]
     assert len(run.data.metrics) < 15
     assert "plots/curve.png" in {file.path for file in client.list_artifacts(run.info.run_id, "plots")}
 
@@ -117,8 +117,7 @@ def test_training_ends_while_mlflow_is_down_and_every_metric_arrives_later(joine
     port, listeners = free_port(), []
 
     def bring_up_when_trained(progress):
-        if progress.stage == "Finishing":
-            assert (tmp_path / "run/summary.json").exists()
+        if (tmp_path / "run/summary.json").exists() and not listeners:
             listeners.append(forward(port, joined.ports["MLFLOW_PORT"]))
 
     config = trap_config(**{"tracking.uri": f"http://127.0.0.1:{port}", "tracking.patience_seconds": 300})
