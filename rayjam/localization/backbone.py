@@ -91,7 +91,7 @@ class Backbone:
 
     def _open_weights(self) -> Any:
         try:
-            return safe_open(self._weights_path, "pt", device=str(self.device))
+            return safe_open(self._weights_path, "pt")
         except SafetensorError as error:
             raise InputError(f"cannot read {self._weights_path}: {error}") from error
 
@@ -128,7 +128,7 @@ class Backbone:
         dtype = torch.bfloat16 if fast else torch.float32
         with self._open_weights() as file:
             names = [name for name in file.keys() if name.startswith("features.") or not self._is_vgg]  # noqa: SIM118
-            weights = {name: file.get_tensor(name) for name in names}
+            weights = {name: file.get_tensor(name).to(self.device) for name in names}
         if self._is_vgg:
             return Vgg(weights, dtype)
         return Dinov2(weights, self._config, self.settings.size, self.layers, dtype)

@@ -19,7 +19,7 @@ from rayjam.localization.files import file_digest
 from rayjam.localization.images import read_image, square_pixels
 
 FORMAT_VERSION = 1
-_WORTH_A_BAR = 20
+_MANY = 20
 
 
 def default_folder() -> Path:
@@ -57,17 +57,20 @@ class FeatureCache:
         digest = file_digest(image)[:32]
         return self.folder / f"{digest[:2]}/{digest}.npy"
 
-    def fill(self, images: Sequence[Path], progress: bool = False) -> None:
-        """Compute the maps that are missing."""
+    def fill(self, images: Sequence[Path]) -> None:
+        """Compute the maps that are missing. Many get a progress bar, and the GPU if there is one."""
         missing = [image for image in dict.fromkeys(images) if not self.file(image).exists()]
-        # Checked again image by image, so that processes filling one cache share the work.
-        chunk = 1 if self.backbone.device.type == "cpu" else 256
+        backbone, many = self.backbone, len(missing) >= _MANY
+        if many and backbone.device.type == "cpu" and torch.cuda.is_available():
+            backbone = Backbone(backbone.settings, torch.device("cuda"))
+        chunk = 1 if backbone.device.type == "cpu" else 256
         chunks = [missing[start : start + chunk] for start in range(0, len(missing), chunk)]
-        for group in _with_progress(chunks) if progress and len(missing) >= _WORTH_A_BAR else chunks:
-            self._compute([image for image in group if not self.file(image).exists()])
+        for group in _with_progress(chunks) if many else chunks:
+            # Checked again, since another process may be filling the same cache.
+            self._compute(backbone, [image for image in group if not self.file(image).exists()])
 
-    def _compute(self, images: Sequence[Path]) -> None:
-        for image, features in zip(images, compute_maps(self.backbone, images), strict=True):
+    def _compute(self, backbone: Backbone, images: Sequence[Path]) -> None:
+        for image, features in zip(images, compute_maps(backbone, images), strict=True):
             path = self.file(image)
             partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
             try:
@@ -88,7 +91,7 @@ class FeatureCache:
         try:
             stored = np.load(self.file(image), mmap_mode="c")
         except (OSError, ValueError, EOFError):  # missing, or cut short by a power failure
-            self._compute([image])
+            self._compute(self.backbone, [image])
             stored = np.load(self.file(image), mmap_mode="c")
         return torch.from_numpy(stored)
 

@@ -6,7 +6,7 @@ import logging
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from rayjam.errors import InputError
@@ -85,8 +85,13 @@ def read_folder(folder: Path) -> list[Photo]:
         labelled.add(photo.path)
     if unlabelled := [path.name for path in images.paths if path not in labelled]:
         shown = ", ".join(unlabelled[:5]) + (", ..." if len(unlabelled) > 5 else "")
-        logger.warning("%s: left out %d image(s) with no XML file: %s", folder, len(unlabelled), shown)
+        _warn_once(f"{folder}: left out {len(unlabelled)} image(s) with no XML file: {shown}")
     return photos
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logger.warning(message)
 
 
 def image_files(folder: Path) -> list[Path]:

@@ -26,6 +26,7 @@ from rayjam.localization.problem import LocalizationProblem
 from rayjam.localization.search import Search, action_rewards, nearest_truth
 from rayjam.localization.tasks import category_task
 from rayjam.meta import Weights
+from rayjam.meta.weights import copied
 
 Info = dict[str, Any]
 
@@ -43,7 +44,7 @@ class ParallelLocalizationEnv(ParallelEnv):
     def __init__(self, agent: Agent, weights: Weights, photos: Sequence[Photo], category: str) -> None:
         self.settings, self.spaces = agent.config.search, agent_spaces(agent)
         with torch.no_grad():
-            self.scene = agent.scene(weights, [photo.path for photo in photos])
+            self.scene = agent.scene(copied(weights, agent.config.device), [photo.path for photo in photos])
             starts = self.scene.starts()[0]
         self.starts, self.stride = starts[:, 0], starts.shape[1]
         self.truth = padded([photo.boxes(category) for photo in photos], agent.device)

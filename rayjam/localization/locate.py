@@ -75,7 +75,7 @@ class Locator:
         task = self._task | {"shots": max(available, 1) if shots is None else shots}
         self.examples = problem.catalogue.examples(task, self._config.seed)
         self._agent = problem.agent
-        self._agent.cache.fill([photo.path for photo in self.examples], progress=True)
+        self._agent.cache.fill([photo.path for photo in self.examples])
         self._weights = self._adapted(self.examples)
 
     def _adapted(self, examples: list[Photo]) -> Weights:
@@ -95,7 +95,7 @@ class Locator:
         starts = self._config.search.starts
         search = self._config.search.model_copy(update={"starts": starts and max(starts, 2 * instances)})
         agent = self._agent.with_search(search)
-        agent.cache.fill(paths, progress=True)
+        agent.cache.fill(paths)
         found = []
         for path, size, prediction in zip(paths, sizes, predict(agent, self._weights, paths), strict=True):
             lowest = max(min_score, FURTHER_INSTANCE_SHARE * prediction[0].score)

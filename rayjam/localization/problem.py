@@ -59,7 +59,7 @@ class LocalizationProblem(Problem[LocalizationConfig]):
     def prepare(self, splits: Sequence[Split]) -> None:
         splits = [split for split in splits if split != "train" or self.config.iterations]
         photos = [photo for split in splits for photo in self.catalogue.needed(split)]
-        self.agent.cache.fill([photo.path for photo in photos], progress=True)
+        self.agent.cache.fill([photo.path for photo in photos])
 
     def task_space(self) -> Space:
         categories, shots = self.catalogue.categories("train"), self.catalogue.training_shots

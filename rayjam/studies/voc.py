@@ -50,7 +50,7 @@ def comparisons(full: bool) -> list[Comparison]:
             note="These four categories are held out as well, which leaves ten to train on.",
             subjects=[pool.model_copy(update={"training": "each-seed"}) if full else pool],
             overrides=budget | held_out | ({} if full else {"adapt.steps": 300}),
-            axis=Axis.of("search.test_epsilon", [0.1, 0.2, 0.3, 0.4, 0.5] if full else [0.1, 0.3, 0.5], "ε"),
+            axis=Axis.of("search.test_epsilon", [0.1, 0.2, 0.3, 0.4, 0.5], "ε"),
             tasks=len(FIG11_CATEGORIES),
             metrics=["ap50", "recall", "accuracy"],
             curves=[],
@@ -95,7 +95,7 @@ def findings(results: dict[str, Results]) -> list[Table]:
         for label, curves in losses.items()
     ]
     note = (
-        f"Losses are means over {SMOOTHING_UPDATES} updates. The level is the lowest loss that all reach on a "
+        f"Losses are means of {SMOOTHING_UPDATES} updates. The level is the lowest that all reach on a "
         f"seed and category: {level.mean():.2f} on average. The paper reports 2 times fewer for MAML and 4 "
         "for the pool."
     )
