@@ -42,7 +42,15 @@ def comparisons(full: bool) -> list[Comparison]:
             title="Figs. 9 and 10: learning a held-out category from ten images",
             subjects=[SCRATCH, JOINT, MAML, POOL, *BASELINES],
             overrides=budget,
-            curves=[Curves(name="loss", series="losses", x_label="update", y_label="loss")],
+            curves=[
+                Curves(
+                    name="loss",
+                    title="Fig. 9: loss on a held-out category",
+                    series="losses",
+                    x_label="update",
+                    y_label="loss",
+                )
+            ],
         ),
         Comparison(
             name="fig11",
@@ -59,7 +67,7 @@ def comparisons(full: bool) -> list[Comparison]:
 
 
 def updates_to_common_level(losses: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """From (seeds, tasks, updates) losses, the (seeds, tasks) updates that each needs, and the level.
+    """From (seeds, tasks, updates) losses, where each first reaches the level, and the level.
 
     The level of a seed and task is the lowest smoothed loss that every subject reaches.
     """
@@ -70,7 +78,7 @@ def updates_to_common_level(losses: dict[str, np.ndarray]) -> tuple[dict[str, np
         name: uniform_filter1d(curve, SMOOTHING_UPDATES, mode="reflect") for name, curve in losses.items()
     }
     level = np.max([curve.min(-1) for curve in smooth.values()], 0)
-    return {name: 1.0 + (curve <= level[..., None]).argmax(-1) for name, curve in smooth.items()}, level
+    return {name: (curve <= level[..., None]).argmax(-1) for name, curve in smooth.items()}, level
 
 
 def findings(results: dict[str, Results]) -> list[Table]:
@@ -80,10 +88,12 @@ def findings(results: dict[str, Results]) -> list[Table]:
     if "fig9" not in results:
         return []
     found = {label: results["fig9"].curves(label, "losses") for label in results["fig9"].labels}
-    losses = {label: curves for label, curves in found.items() if curves is not None}
+    losses = {label: series.values for label, series in found.items() if series}
     if SCRATCH.label not in losses:
         return []
-    updates, level = updates_to_common_level(losses)
+    points, level = updates_to_common_level(losses)
+    steps = next(series.steps for series in found.values() if series)
+    updates = {label: steps[index].astype(float) for label, index in points.items()}
     rows = [
         [
             label,
