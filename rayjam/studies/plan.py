@@ -104,6 +104,8 @@ class Plan(BaseModel):
     format_version: int = FORMAT_VERSION
     name: str
     paper: str | None = None
+    versions: dict[str, str] = {}
+    """Of the libraries that it was started with."""
     service: dict[str, Any] = {}
     """Where and how it runs."""
     parallel: int | None = Field(default=None, ge=1)

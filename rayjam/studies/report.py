@@ -44,6 +44,7 @@ def write_report(
         "name": plan.name,
         "complete": whole,
         "cpu_seconds": round(plan.cpu_seconds, 1),
+        "versions": plan.versions,
         "tables": {table.name: _as_data(table) for table in shown},
     }
     folder.write_json(SUMMARY, summary)

@@ -14,6 +14,7 @@ from rayjam.service.network import redact
 from rayjam.service.progress import Listener, Progress
 from rayjam.service.session import open_session
 from rayjam.service.storage import Folder
+from rayjam.service.tracking import versions
 from rayjam.service.training import Result
 from rayjam.service.trials import TRACKED_AS
 from rayjam.studies.plan import Plan
@@ -58,6 +59,7 @@ class StudyRun:
     def _create(self, saved: Mapping[str, Policy]) -> None:
         for key, policy in saved.items():
             store_policy(self.folder / key, policy)
+        self.plan.versions = versions()
         self.plan.save(self.folder)
         self.record.save(self.folder)
 
