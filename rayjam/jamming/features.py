@@ -14,7 +14,9 @@ from torch import Tensor
 from rayjam.jamming.hop_model import HopMemory, Outlook, fresh_hop_memory, observe_hops
 from rayjam.jamming.rewards import STARTING_SUCCESS, SUCCESS_FLOOR
 
-FEATURES = 24
+FEATURES = 26
+AIRTIME = 11
+"""The feature that holds the share of the slot on the air: less after retuning, and 0 when idle."""
 RISK_LEVELS, TRUSTED = 64, 0.3
 NEPERS_PER_DB = math.log(10) / 10
 ENERGY_RATE, TRACE_RATE, RECENT_RATE = 0.3, 0.2, 0.3
@@ -109,7 +111,8 @@ class FeatureMaker:
         mine, energy, margin = known[1:2], NEPERS_PER_DB * known[4:], NEPERS_PER_DB * readings.link_margin_db
         # The closed-form chance that this link, and then a link at full range, survives this energy.
         clear = torch.cat([margin - energy, NEPERS_PER_DB * self.range_margin_db - energy]).sigmoid()
-        usable = clear[3:] * (1 - outlook.risk)
+        unjammed = clear[1::2] * (1 - outlook.risk)
+        usable, standing = unjammed[1:], success[1:] + SUCCESS_FLOOR
         free = usable.sum(dim=-1, keepdim=True)
         by_channel = [
             known[:4],
@@ -117,17 +120,20 @@ class FeatureMaker:
             0.2 * (energy - energy.amin(dim=-1, keepdim=True)),
             outlook.risk.expand_as(mine),
             (1 - self.switch_cost) + self.switch_cost * tuned,
+            # The two halves of the fair reward, if nobody else moved: products are hard for a small network.
+            unjammed[:1],
+            (1 - clear[3:]) * standing,
         ]
         by_pair = [
             success,
-            (success[1:] + SUCCESS_FLOOR).log() + 0.5,
+            standing.log() + 0.5,
             readings.delivered,
             0.15 * margin,
             outlook.hop_chance.expand_as(margin),
             (mine * torch.cat([mine, clear[1::2]])).sum(dim=-1, keepdim=True),
             usable.amax(dim=-1, keepdim=True),
             1 / (1 + free),
-            torch.full_like(margin, math.log2(self.channels) / 3 - 1),
+            free * (2 / self.channels),
         ]
         padded = torch.nn.functional.pad(torch.cat(by_channel), (0, 1))
         return torch.cat([padded, torch.cat(by_pair).expand(-1, *padded.shape[1:])])

@@ -10,7 +10,7 @@ from torch import Tensor
 from rayjam.config.scenario import Scenario
 from rayjam.errors import InputError
 from rayjam.jamming.dense import dense_layer
-from rayjam.jamming.features import FEATURES, FeatureMaker, OwnMemory, Readings
+from rayjam.jamming.features import AIRTIME, FEATURES, FeatureMaker, OwnMemory, Readings
 from rayjam.jamming.hop_model import HopMemory
 from rayjam.jamming.network import Decision, Exportable, Network, Port, uniform_weights
 from rayjam.jamming.observation import densify, link_margin_db
@@ -115,14 +115,15 @@ class SharedNetwork(Network):
         )
         return Readings(*(torch.from_numpy(array[None]) for array in arrays))
 
-    def heads(self, weights: Weights, features: Tensor) -> Tensor:
-        """(FEATURES, ...) to (2, ...): the slot's reward, and the next slot's value."""
+    def heads(self, weights: Weights, features: Tensor) -> tuple[Tensor, Tensor]:
+        """(FEATURES, ...) to the slot's reward and the next slot's value, each (...)."""
         values = features.flatten(1)[None]
         for layer in range(3):
             values = dense_layer(
                 weights[f"matrix{layer}"][None], weights[f"bias{layer}"][None], values, relu=layer < 2
             )
-        return values.view(2, *features.shape[1:])
+        reward, future = values.view(2, *features.shape[1:])
+        return reward * features[AIRTIME], future  # idling earns exactly 0, and much hangs on that value
 
     def q_values(self, weights: Weights, inputs: Tensor) -> Tensor:
         q_values = self._value(self.heads(weights, inputs))
@@ -174,7 +175,7 @@ class SharedNetwork(Network):
         ports = {name: Port(example, MEANINGS[name]) for name, example in examples._asdict().items()}
         return Exportable(decide, ports, own._asdict() | hops._asdict())
 
-    def _value(self, heads: Tensor) -> Tensor:
+    def _value(self, heads: tuple[Tensor, Tensor]) -> Tensor:
         return torch.add(heads[0], heads[1], alpha=self.agent.discount)
 
 

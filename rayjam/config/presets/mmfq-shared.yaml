@@ -1,7 +1,8 @@
 description: One fair mean-field network for all pairs and channels, which learns the jammers' pattern
 problem: jamming
 scenario: paper
-iterations: 150
+workers: 2
+iterations: 200
 tasks: {train: 1000, validation: 3, test: 6}
 agent:
   network: shared
@@ -9,12 +10,12 @@ agent:
   observation: sensing
   idle: true
   reward: fair
-  transmit_cost: 0.1
-  success_memory: 0.995
-  learning_success_memory: 0.96
+  transmit_cost: 0.24
+  fairness: 1.45
+  success_memory: 0.975
   discount: 0.5
   temperature: 0.02
-  epsilon: 0.003
+  epsilon: 0.001
   environments: 1
   rollout_slots: 75
 meta:
@@ -33,10 +34,10 @@ mix:
   sinr_threshold_db: {choice: [48.16, 48.16, 30, 30, 18]}
   world:
     choice:
-      - {pairs: 100, channels: 80, jammers: 2, sinr_threshold_db: 48.16}
+      - {pairs: 80, channels: 64, jammers: 2, sinr_threshold_db: 48.16}
       - {pairs: 50, channels: 40, jammers: 1, sinr_threshold_db: 48.16}
       - {pairs: 50, channels: 40, jammers: 1, sinr_threshold_db: 48.16}
-      - {pairs: 50, channels: 40, jammers: 1, sinr_threshold_db: 30}
+      - {pairs: 80, channels: 64, jammers: 2, sinr_threshold_db: 30}
       - {pairs: 50, channels: 40, jammers: 0}
       - {pairs: 24, channels: 48, jammers: 2}
       - {pairs: 60, channels: 24, jammers: 1}

@@ -2,6 +2,7 @@ description: The UAV paper's meta mean-field Q-learning, with one network per pa
 # Origins: [paper] Hu et al. (2024); [code] its authors' public simulator; [ours] chosen here.
 problem: jamming
 scenario: paper
+workers: 2
 iterations: 1000  # [ours] Eq. 23 needs many short outer steps, not the paper's 200 whole episodes
 tasks: {train: 30, test: 30}  # [paper]
 agent:

@@ -6,3 +6,13 @@ jammer:
   behaviour: [sweep, markov, follower]
   width: 4
   successors: [0.8, 0.2]
+rules:
+  stay_failures: 5
+  quietest_failures: 3
+  listen_free_db: 1
+  listen_chance: 0.05
+  listen_hold: 1000
+  bandit_flees: true
+  bandit_memory: 0.998
+  bandit_prior: 0.7
+  bandit_prior_slots: 4

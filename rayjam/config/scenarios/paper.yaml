@@ -57,14 +57,14 @@ jammer:
   reaction_s: 0.2
   change_slot: null
 rules:  # [ours] tuned on validation tasks
-  stay_failures: 32
+  stay_failures: 16
   quietest_failures: 2
   quietest_chance: 0.5
   quietest_flees: false
-  listen_free_db: 1
-  listen_chance: 0.05
-  listen_hold: 300
-  bandit_memory: 0.95
-  bandit_prior: 0.5
+  listen_free_db: 14
+  listen_chance: 0.1
+  listen_hold: 1000
+  bandit_memory: 0.8
+  bandit_prior: 0.2
   bandit_prior_slots: 1
   bandit_flees: false
