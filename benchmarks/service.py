@@ -15,9 +15,10 @@ import ray
 import rayjam
 from benchmarks.measure import Result, seconds_per_call
 from rayjam.config import RunConfig, load_config, override
-from rayjam.meta import Trainer
+from rayjam.meta import Trainer, run_group
 from rayjam.policy import make_problem
 from rayjam.rllib import MetaAlgorithm, MetaConfig
+from rayjam.rllib.spaces import iteration_tasks
 from rayjam.service.cluster import connect
 from rayjam.service.store import sqlite_uri
 from rayjam.service.tracking import Tracker
@@ -46,6 +47,17 @@ def median_seconds(work: Callable[[], object], repeats: int) -> float:
     return sorted(times)[repeats // 2]
 
 
+def driver_seconds_per_group(built: MetaAlgorithm) -> float:
+    """The CPU time of all the driver's threads in a whole update, with results arriving without a pause.
+
+    Two runners can only do that by returning a real gradient that was computed beforehand.
+    """
+    broadcast, groups = built.trainer.plan(iteration_tasks(built.trainer.problem, 0))
+    result = run_group(built.trainer.problem, broadcast, groups[0])
+    with patch("rayjam.rllib.algorithm.GroupWork", lambda *payload: lambda group: (payload, result)[1]):
+        return seconds_per_call(built.update, 9) / len(groups)
+
+
 def runners(config: RunConfig) -> list[Result]:
     trainer, tasks = Trainer(make_problem(config)), [{"index": 0}] * config.meta.tasks_per_iteration
     bare = seconds_per_call(lambda: trainer.step(tasks), 31)
@@ -59,9 +71,8 @@ def runners(config: RunConfig) -> list[Result]:
         one = median_seconds(built.update, 7)
     with algorithm(heavy, workers=2) as built:
         two = median_seconds(built.update, 7)
-        # A group's cost to the driver does not depend on its size: one request out, one gradient back.
         built.switch_to(override(config, {"workers": 2, "meta.tasks_per_iteration": LARGE_CLUSTER}))
-        cost = seconds_per_call(built.update) / LARGE_CLUSTER
+        cost = driver_seconds_per_group(built)
     megabytes = sum(part.nbytes for part in trainer.pool.slots[0].values()) / 1e6
     return [
         Result(

@@ -1,5 +1,6 @@
 """The task runner, and the driver's way of sharing work among runners that may die."""
 
+import pickle
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -44,6 +45,12 @@ class TaskRunner(EnvRunner, Checkpointable):
         if round_number != self._round:
             self._round, self._work = round_number, work
         return self._work(item)  # type: ignore[misc]
+
+    @ray.method(enable_task_events=False)
+    def answer(self, work: Any, request: bytes) -> Any:
+        """`sample` at the least cost to the driver: Ray passes bytes as they are, and logs no event."""
+        round_number, item = pickle.loads(request)
+        return self.sample(work=work, item=item, round_number=round_number)
 
     def node(self) -> str:
         return ray.get_runtime_context().get_node_id()
@@ -100,7 +107,7 @@ class Runners:
                 while waiting and self._idle:
                     shared = shared or ray.put(work)
                     runner, index = self._idle.popleft(), waiting.popleft()
-                    call = runner.sample.remote(work=shared, item=items[index], round_number=self._round)
+                    call = runner.answer.remote(shared, pickle.dumps((self._round, items[index])))
                     running[call] = runner, index
                 if not running:
                     index = waiting.popleft()

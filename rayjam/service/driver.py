@@ -5,6 +5,7 @@ since), `folder`, and the `split` that it is scored on at the end. The folder's 
 that outlives the actor, so a restart by Tune and `rayjam resume` are the same thing.
 """
 
+import sys
 import threading
 import time
 import traceback
@@ -169,3 +170,5 @@ class Driver(MetaAlgorithm):
     def cleanup(self) -> None:
         self._save_quietly()
         super().cleanup()
+        # Ray's SIGTERM can land in a destructor of the exiting actor, and would be printed as a traceback.
+        sys.unraisablehook = lambda unraisable: None
