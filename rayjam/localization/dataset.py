@@ -157,7 +157,10 @@ def _names(listing: Path) -> list[str]:
         lines = listing.read_text(encoding="utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:
         raise InputError(f"cannot read {listing} as UTF-8 text: {error}") from None
-    return list(dict.fromkeys(_key(line.strip()) for line in lines if line.strip()))
+    names = list(dict.fromkeys(_key(line.strip()) for line in lines if line.strip()))
+    if not names:
+        raise InputError(f"{listing} lists no images")
+    return names
 
 
 def _listed(train: list[Path], test: list[Path]) -> Dataset:

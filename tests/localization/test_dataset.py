@@ -159,6 +159,9 @@ def test_image_lists_as_people_save_them(tmp_path):
     listing.write_text("gone\n")
     with pytest.raises(InputError, match=r"trainval\.txt lists 'gone'"):
         _ = open_dataset(str(year), 0.3).train
+    listing.write_text("\n")
+    with pytest.raises(InputError, match="lists no images"):
+        open_dataset(str(year), 0.3)
     listing.write_text("VOC2007_test000\n")
     with pytest.raises(InputError, match="both list VOC2007_test000"):
         open_dataset(str(year), 0.3)
