@@ -19,7 +19,7 @@ from rayjam.service.training import Result
 from rayjam.service.trials import TRACKED_AS
 from rayjam.studies.plan import Plan
 from rayjam.studies.report import write_report
-from rayjam.studies.scheduling import Scheduler, Tally, all_jobs, missing
+from rayjam.studies.scheduling import Scheduler, Tally, all_jobs, effort, missing
 from rayjam.studies.units import store_policy
 
 
@@ -53,7 +53,7 @@ class StudyRun:
         ):
             # Twice the capacity keeps every CPU fed, and lets an autoscaler see that more is waiting.
             parallel = self.plan.parallel or 2 * session.capacity
-            Scheduler(left, self.folder, parallel, tally).run(self.listener, len(jobs))
+            Scheduler(left, self.folder, parallel, tally).run(self.listener, effort(jobs))
         return Result.of(self.folder, self.record)
 
     def _create(self, saved: Mapping[str, Policy]) -> None:

@@ -3,11 +3,12 @@
 import signal
 import threading
 import time
-from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
+from heapq import heappop, heappush
 
 import ray
 from ray.exceptions import RayError, RayTaskError
@@ -72,6 +73,10 @@ def missing(jobs: list[Job], folder: Folder) -> list[Job]:
     return [job for job in left if isinstance(job.unit, Scoring) or job.unit.file in needed]
 
 
+def effort(jobs: Iterable[Job]) -> int:
+    return sum(job.unit.effort for job in jobs)
+
+
 @ray.remote
 def _perform(unit: Training | Scoring, folder: Folder) -> float:
     start = time.process_time()
@@ -83,29 +88,29 @@ class Scheduler:
     """A unit that fails is noted and the others go on; a dead worker's unit is sent again."""
 
     def __init__(self, jobs: list[Job], folder: Folder, parallel: int, tally: Tally) -> None:
-        self.folder, self.parallel, self.tally = folder, parallel, tally
-        self.left, to_come = len(jobs), {job.unit.file for job in jobs}
-        self.ready = deque(job for job in jobs if job.needs not in to_come)
-        self.blocked: dict[str | None, list[Job]] = defaultdict(list)
-        for job in jobs:
-            if job.needs in to_come:
-                self.blocked[job.needs].append(job)
+        self.jobs, self.folder, self.parallel, self.tally = jobs, folder, parallel, tally
+        self.effort_left, to_come = effort(jobs), {job.unit.file for job in jobs}
+        self.ready: list[int] = []
+        """A heap of places in `jobs`."""
+        self.blocked: dict[str | None, list[int]] = defaultdict(list)
+        for place, job in enumerate(jobs):
+            (self.blocked[job.needs] if job.needs in to_come else self.ready).append(place)
         self.running: dict[ray.ObjectRef, Job] = {}
 
-    def run(self, listener: Listener, total: int) -> None:
+    def run(self, listener: Listener, whole_effort: int) -> None:
         try:
             with _stoppable(self.folder):
                 while self.ready or self.running:
-                    self._advance(listener, total)
+                    self._advance(listener, whole_effort)
         finally:
             for call in self.running:
                 ray.cancel(call, force=True)
 
-    def _advance(self, listener: Listener, total: int) -> None:
+    def _advance(self, listener: Listener, whole_effort: int) -> None:
         while self.ready and len(self.running) < self.parallel:
-            self._submit(self.ready.popleft())
+            self._submit(self.jobs[heappop(self.ready)])
         oldest = next(iter(self.running.values()))
-        listener(Progress("Running", total - self.left, total, oldest.description))
+        listener(Progress("Running", 100 - 100 * self.effort_left / whole_effort, 100, oldest.description))
         if finished := ray.wait(list(self.running), timeout=PATIENCE_SECONDS)[0]:
             self._collect(finished[0])
         else:
@@ -119,7 +124,7 @@ class Scheduler:
     def _collect(self, call: ray.ObjectRef) -> None:
         job = self.running.pop(call)
         followers = self.blocked.pop(job.unit.file, [])
-        self.left -= 1
+        self.effort_left -= job.unit.effort
         try:
             self.tally.cpu_seconds += ray.get(call)
         except RayError as error:
@@ -131,9 +136,10 @@ class Scheduler:
             self.tally.failures.append(
                 f"{job.description}: {cause if isinstance(cause, RunError) else error}"
             )
-            self.left -= len(followers)
+            self.effort_left -= effort(self.jobs[place] for place in followers)
         else:
-            self.ready.extendleft(reversed(followers))
+            for place in followers:
+                heappush(self.ready, place)
 
     def _require_room(self, config: RunConfig) -> None:
         try:

@@ -30,6 +30,8 @@ class Schedule:
     many_tasks: int
     """In set C, and where scoring is cheap."""
     sweep_seeds: int
+    shrink: int
+    """Fig. 6 has this many times fewer pairs, channels and jammers than in the paper."""
     channels: tuple[int, ...]
     thresholds_db: tuple[float, ...]
 
@@ -41,6 +43,7 @@ QUICK = Schedule(
     tasks=1,
     many_tasks=4,
     sweep_seeds=3,
+    shrink=2,
     channels=(40, 80, 160, 240),
     thresholds_db=(15, 30, 40, 48.16),
 )
@@ -51,6 +54,7 @@ FULL = Schedule(
     tasks=30,
     many_tasks=30,
     sweep_seeds=5,
+    shrink=1,
     channels=(40, 80, 120, 160, 200, 240),
     thresholds_db=(10, 15, 20, 25, 30, 35, 40, 48.16),
 )
@@ -59,7 +63,7 @@ FULL = Schedule(
 def comparisons(full: bool) -> list[Comparison]:
     """The cheap ones come first."""
     schedule = FULL if full else QUICK
-    parts = (margins, convergence, scratch, pairs, task_sets, threshold, channels)
+    parts = (margins, convergence, scratch, pairs, task_sets, channels, threshold)
     designs = [part(schedule) for part in parts]
     return [one.model_copy(update={"overrides": one.overrides | {"tasks.test": 30}}) for one in designs]
 
@@ -131,8 +135,12 @@ def scratch(schedule: Schedule) -> Comparison:
 
 
 def channels(schedule: Schedule) -> Comparison:
-    axis = Axis.of("scenario.channels", schedule.channels, "channels")
-    return _sweep(schedule, "channels", "Fig. 6: channels for 100 pairs", axis, SCRATCH)
+    axis = Axis.of("scenario.channels", [count // schedule.shrink for count in schedule.channels], "channels")
+    world = {"scenario.pairs": 100 // schedule.shrink, "scenario.jammers": 2 // schedule.shrink}
+    sweep = _sweep(
+        schedule, "channels", f"Fig. 6: channels for {world['scenario.pairs']} pairs", axis, SCRATCH
+    )
+    return sweep.model_copy(update={"overrides": world})
 
 
 def pairs(schedule: Schedule) -> Comparison:
@@ -154,7 +162,7 @@ def threshold(schedule: Schedule) -> Comparison:
         for db in schedule.thresholds_db
     ]
     axis = Axis(label="SINR threshold (dB)", points=points)
-    return _sweep(schedule, "threshold", "The SINR threshold", axis, ["mfq"])
+    return _sweep(schedule, "threshold", "The SINR threshold", axis, others=[])
 
 
 def task_sets(schedule: Schedule) -> Comparison:

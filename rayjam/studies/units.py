@@ -16,6 +16,9 @@ from rayjam.service.storage import Folder
 from rayjam.studies.plan import Episode
 from rayjam.studies.raw import write_episode
 
+EPISODE_EFFORT, TASK_GRADIENT_EFFORT = 80, 8
+"""Rough costs, in steps of online learning. They serve only the estimate of the time left."""
+
 
 @dataclass(frozen=True)
 class Training:
@@ -27,6 +30,12 @@ class Training:
     @property
     def file(self) -> str:
         return policy_file(self.policy)
+
+    @property
+    def effort(self) -> int:
+        meta = self.config.meta
+        steps = meta.online_steps if meta.method in ("reptile", "none") else TASK_GRADIENT_EFFORT
+        return 1 + self.config.iterations * meta.tasks_per_iteration * steps
 
     def run(self, study: Folder) -> None:
         from rayjam.rllib.spaces import iteration_tasks
@@ -55,6 +64,10 @@ class Scoring:
     @property
     def file(self) -> str:
         return self.episode.file
+
+    @property
+    def effort(self) -> int:
+        return EPISODE_EFFORT + (0 if self.episode.entry.baseline else self.config.adaptation_steps)
 
     def run(self, study: Folder) -> None:
         episode = self.episode

@@ -95,7 +95,7 @@ def test_mlflow_holds_the_figures_and_not_the_raw_data(study, joined):
 
 def test_a_stopped_study_resumes_to_the_same_tables_without_its_sources(study, tmp_path):
     def stop_part_way(progress):
-        if progress.done >= 5:
+        if len(list(out.glob("raw/*.npz"))) >= 3:
             signal.raise_signal(signal.SIGTERM)
 
     out, saved = tmp_path / "out", tmp_path / "saved policy"
