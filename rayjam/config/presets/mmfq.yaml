@@ -3,7 +3,7 @@ description: The UAV paper's meta mean-field Q-learning, with one network per pa
 problem: jamming
 scenario: paper
 workers: 2
-iterations: 1000  # [ours] Eq. 23 needs many short outer steps, not the paper's 200 whole episodes
+iterations: 400  # [ours] Eq. 23 needs many short outer steps, not the paper's 200 whole episodes
 tasks: {train: 30, test: 30}  # [paper]
 agent:
   network: per-pair  # [code]
@@ -22,4 +22,5 @@ adapt:
   steps: 200  # [ours]
   lr: 0.0003  # [ours]
   batch_size: 32  # [code]
+  replay_size: 200  # [ours] the others keep learning, so older experience misleads
   target_blend: 0.01  # [code]
