@@ -36,26 +36,29 @@ def algorithm(config: RunConfig, **changes: Any) -> Iterator[MetaAlgorithm]:
         built.stop()
 
 
-def median_seconds(work: Callable[[], object], repeats: int) -> float:
-    """By the wall clock, since the work is in other processes."""
+def median_seconds(
+    work: Callable[[], object], repeats: int, clock: Callable[[], float] = time.perf_counter
+) -> float:
+    """By the wall clock unless told otherwise, since the work is in other processes."""
     work()
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return sorted(times)[repeats // 2]
 
 
-def driver_seconds_per_group(built: MetaAlgorithm) -> float:
-    """The CPU time of all the driver's threads in a whole update, with results arriving without a pause.
+def driver_seconds_per_group(built: MetaAlgorithm) -> tuple[float, float]:
+    """The CPU time of all the driver's threads, and of its main one, with results arriving without a pause.
 
     Two runners can only do that by returning a real gradient that was computed beforehand.
     """
     broadcast, groups = built.trainer.plan(iteration_tasks(built.trainer.problem, 0))
     result = run_group(built.trainer.problem, broadcast, groups[0])
     with patch("rayjam.rllib.algorithm.GroupWork", lambda *payload: lambda group: (payload, result)[1]):
-        return seconds_per_call(built.update, 9) / len(groups)
+        whole, main = seconds_per_call(built.update, 9), median_seconds(built.update, 9, time.thread_time)
+    return whole / len(groups), main / len(groups)
 
 
 def runners(config: RunConfig) -> list[Result]:
@@ -72,7 +75,7 @@ def runners(config: RunConfig) -> list[Result]:
     with algorithm(heavy, workers=2) as built:
         two = median_seconds(built.update, 7)
         built.switch_to(override(config, {"workers": 2, "meta.tasks_per_iteration": LARGE_CLUSTER}))
-        cost = driver_seconds_per_group(built)
+        cost, main = driver_seconds_per_group(built)
     megabytes = sum(part.nbytes for part in trainer.pool.slots[0].values()) / 1e6
     return [
         Result(
@@ -87,7 +90,7 @@ def runners(config: RunConfig) -> list[Result]:
             "workers that one driver feeds with groups of 200 ms",
             GROUP_SECONDS / cost,
             LARGE_CLUSTER,
-            detail=f"{cost * 1e3:.2f} ms of driver CPU a group, gradients of {megabytes:.1f} MB",
+            detail=f"{cost * 1e3:.2f} ms of CPU a group (main thread {main * 1e3:.2f}), {megabytes:.1f} MB",
         ),
     ]
 

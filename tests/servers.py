@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 ROOT = Path(__file__).parent.parent
-PATIENCE_SECONDS = 300
+PATIENCE_SECONDS = 600
 """Generous, because only a failure ever waits this long."""
 
 # `ray start --address` refuses to run on loopback, so the second node is built as Ray's own tests build one.

@@ -23,7 +23,10 @@ def evaluate(
     split: Annotated[Split, typer.Option(help="Which tasks to score on.")] = Split.test,
     as_json: Json = False,
 ) -> None:
-    """Score a policy before and after adaptation, or a baseline by name."""
+    """Score a policy before and after adaptation, or a baseline by name.
+
+    workers=N shares the tasks among N processes.
+    """
     with showing_progress() as progress:
         report = rayjam.evaluate(policy, settings or [], split=split.value, progress=progress)
     (print_json if as_json else print_scores)(report)

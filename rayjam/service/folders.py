@@ -13,7 +13,7 @@ import secrets
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -134,6 +134,14 @@ def holding(folder: Folder, new: bool = False) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def abandon(folder: Folder) -> None:
+    """Take back a new folder in which nothing has run. Whatever someone else has put there stays."""
+    with suppress(OSError):
+        folder.discard(RECORD, CONFIG, SWEEP, LOCK)
+        if isinstance(folder, LocalFolder) and Path(folder.path) != Path.cwd():
+            Path(folder.path).rmdir()
 
 
 @contextmanager

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 KEY_TAG, NOTE_TAG = "rayjam.key", "mlflow.note.content"
-NOT_UPLOADED = ("checkpoints/", "trials/", "tune/", "raw/", "policies/", ".")
+NOT_UPLOADED = ("checkpoints/", "trials/", "tune/", "raw/", "policies/", "mlflow.db", "mlruns/", ".")
 LONGEST_VALUE = 5000
 RETRY_SECONDS = 1.0
 QUIET_FAILURES = 3  # two runs that create one experiment together make one of them retry

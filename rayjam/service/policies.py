@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import multiprocessing
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +18,8 @@ from rayjam.service.folders import CONFIG, Record, holding, storage_errors
 from rayjam.service.progress import Listener, Progress
 from rayjam.service.storage import Folder, open_folder
 from rayjam.service.store import downloaded_policy
+
+_inherited: list[Callable[[Any], Any]] = []
 
 
 @contextmanager
@@ -40,15 +45,39 @@ def load_policy(source: str | Path, overrides: Overrides = ()) -> policies.Polic
         return policies.load_policy(local, overrides)
 
 
-def evaluate(source: Any, overrides: Overrides, split: Split, listener: Listener) -> dict[str, Any]:
-    def one_by_one(score: Callable[[Any], Any], jobs: list[Any]) -> Iterator[Any]:
-        for done, job in enumerate(jobs):
-            listener(Progress(f"Scoring on the {split} tasks", done, len(jobs)))
-            yield score(job)
-
+def evaluate(source: Any, overrides: Mapping[str, Any], split: Split, listener: Listener) -> dict[str, Any]:
+    """Here `workers=N` means N forked processes, which start at once, and not Ray's runners."""
     with fetched(source) as local:
         subject = policies.resolve(local, overrides)
-    return policies.evaluate(subject, split=split, mapper=one_by_one)
+    can_fork = sys.platform == "linux" and subject.config.device == "cpu"
+    workers = subject.config.workers if can_fork and "workers" in overrides else 0
+
+    def with_progress(score: Callable[[Any], Any], jobs: list[Any]) -> Iterator[Any]:
+        stage = f"Scoring on the {split} tasks"
+        with _mapped(score, jobs, min(workers, len(jobs))) as outcomes:
+            listener(Progress(stage, 0, len(jobs)))
+            for done, outcome in enumerate(outcomes, 1):
+                listener(Progress(stage, done, len(jobs)))
+                yield outcome
+
+    return policies.evaluate(subject, split=split, mapper=with_progress)
+
+
+@contextmanager
+def _mapped(score: Callable[[Any], Any], jobs: list[Any], workers: int) -> Iterator[Iterator[Any]]:
+    if workers < 2:
+        yield map(score, jobs)
+        return
+    # A fork inherits the initializer's argument, with all that its problem has loaded.
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _inherited.append, (score,))
+    try:
+        yield pool.map(_score_inherited, jobs)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _score_inherited(job: Any) -> Any:
+    return _inherited[-1](job)
 
 
 def adapt(source: Any, overrides: Overrides, folder: Folder | None) -> tuple[policies.Policy, dict[str, Any]]:

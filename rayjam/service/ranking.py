@@ -1,5 +1,6 @@
 """A sweep's outcome: its points in order, by their mean score on the validation tasks."""
 
+import math
 from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import Any
@@ -33,7 +34,8 @@ def rank(trials: Sequence[Trial], seeds: int) -> list[dict[str, Any]]:
 
 def _describe(point: int, trials: Sequence[Trial], seeds: int) -> dict[str, Any]:
     records = [trial.record for trial in trials]
-    scores = [record.score for record in records if record.score is not None and record.status != "failed"]
+    latest = [record.score for record in records if record.status != "failed"]
+    scores = [score for score in latest if score is not None and math.isfinite(score)]
     states: list[State] = [record.status for record in records] + ["killed"] * (seeds - len(records))
     status = min(states, key=WORST_FIRST.index)
     return {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from rayjam.config import RunConfig
@@ -13,7 +13,7 @@ from rayjam.meta.weights import check_device
 from rayjam.rllib import bundles
 from rayjam.service import cluster, nodes, resources
 from rayjam.service.delivery import Delivery, tracking, tracking_uri
-from rayjam.service.folders import Record, holding, storage_errors
+from rayjam.service.folders import Record, abandon, holding, storage_errors
 from rayjam.service.progress import Listener, Progress
 from rayjam.service.storage import Folder
 
@@ -74,8 +74,7 @@ def open_session(
             ) from None
         finally:
             if create and not ready:
-                with suppress(OSError):
-                    folder.remove()
+                abandon(folder)
 
 
 def _ready_nodes(

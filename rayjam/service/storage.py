@@ -70,6 +70,11 @@ class Folder(ABC):
     @abstractmethod
     def remove(self) -> None: ...
 
+    def discard(self, *names: str) -> None:
+        """Delete these files, where they exist, and nothing else."""
+        for name in filter(self.has, names):
+            self.filesystem().delete_file(f"{self.path}/{name}")
+
     @property
     def name(self) -> str:
         return Path(self.path).name

@@ -38,7 +38,8 @@ def named_uri(setting: str | None = None) -> str | None:
         return None
     if uri.startswith("file:") or not ("://" in uri or uri.startswith(("databricks", "arn:"))):
         raise InputError(f"tracking URI '{uri}': use a server (http://HOST:PORT) or sqlite:///FILE")
-    return sqlite_uri(database) if (database := sqlite_file(uri)) else uri
+    database, options = sqlite_file(uri), "".join(uri.partition("?")[1:])
+    return sqlite_uri(database) + options if database else uri
 
 
 def default_uri() -> str:
@@ -51,7 +52,7 @@ def sqlite_uri(database: Path) -> str:
 
 
 def sqlite_file(uri: str) -> Path | None:
-    return Path(unquote(uri.removeprefix(SQLITE))) if uri.startswith(SQLITE) else None
+    return Path(unquote(uri.removeprefix(SQLITE).partition("?")[0])) if uri.startswith(SQLITE) else None
 
 
 def open_client(uri: str) -> MlflowClient:

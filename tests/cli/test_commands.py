@@ -17,6 +17,7 @@ from rayjam.policy import Policy, make_problem
 from rayjam.service.progress import Progress
 from rayjam.service.store import sqlite_uri
 from rayjam.service.tracking import Tracker
+from tests import servers
 from tests.servers import answers, environment, family, free_port, kill, listening, start, wait_for
 from tests.service.problems import SMALL_JAMMING, weights_of
 
@@ -100,6 +101,11 @@ def test_evaluate_prints_the_same_scores_as_a_table_and_as_one_json_document(pol
     assert {"success_rate", "fifth_percentile", "starved_share"} <= set(report) & set(report["before"])
     (row,) = [line for line in run("evaluate", policy).stdout.splitlines() if "before adapting" in line]
     assert row.startswith("[red]a[/red] :x:") and f"{report['before']['success_rate']:.3f}" in row
+
+
+def test_evaluate_scores_the_same_in_several_processes(policy):
+    shared = servers.rayjam("evaluate", policy, "workers=2", "--json")
+    assert json.loads(shared.stdout) == rayjam.evaluate(policy)
 
 
 def test_adapt_writes_a_new_policy_and_leaves_the_old(policy, tmp_path):

@@ -65,7 +65,9 @@ def test_stock_ppo_trains_on_the_registered_environment(joined, tmp_path, preset
 @pytest.mark.parametrize("preset", ["mmfq", "mmfq-shared"])
 def test_our_trained_module_scores_the_same_in_the_stock_runner(joined, preset):
     """Greedy, so that the two runners' different random numbers play no part."""
-    trained = MetaConfig().of(load_config(preset, TWELVE_PAIRS | {"workers": 0, "mix": {}})).build_algo()
+    # Greedy pairs that share a network herd onto one channel; at this threshold some still get through.
+    changes = {"workers": 0, "mix": {}, "agent.idle": False, "scenario.sinr_threshold_db": 25}
+    trained = MetaConfig().of(load_config(preset, TWELVE_PAIRS | changes)).build_algo()
     for _ in range(4):
         trained.update()
     policy = trained.current_policy().with_overrides({"agent.temperature": 0})

@@ -12,7 +12,7 @@ from rayjam.config import dump_config
 from rayjam.errors import InputError
 from rayjam.service import checkpoint
 from rayjam.service.checkpoint import CHECKPOINT, History, load_checkpoint, save_checkpoint
-from rayjam.service.folders import Record, holding, new_folder
+from rayjam.service.folders import Record, abandon, holding, new_folder
 from rayjam.service.network import redact
 from rayjam.service.storage import open_folder
 from tests.servers import environment
@@ -60,6 +60,13 @@ def test_a_folder_with_anything_in_it_is_never_taken(folder):
     with pytest.raises(InputError, match="never overwritten"), holding(folder, new=True):
         pass
     assert folder.read("notes/keep.txt") == b"mine"
+
+
+def test_taking_back_a_new_folder_spares_what_others_put_there(folder):
+    Record(kind="train").save(folder)
+    folder.write("another/run.json", b"{}")
+    abandon(folder)
+    assert folder.files() == ["another/run.json"]
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_usable(tmp_path):
