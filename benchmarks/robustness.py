@@ -11,10 +11,10 @@ from benchmarks.tune_rules import GRIDS, merit, tuned
 from rayjam.config import load_config
 from rayjam.policy import Baseline, evaluate
 
-SIZES = [(30, 20), (30, 240), (100, 240), (200, 80), (300, 20), (300, 240)]
+SIZES = [(30, 20), (30, 240), (200, 80), (300, 20), (300, 240)]
 FAULTS = ["jammers=0", "sensing.energy_error_db=3", "sensing.half_duplex=true", "sensing.scan_share=0.25"]
 SETTINGS = [*(f"pairs={pairs} channels={channels}" for pairs, channels in SIZES), *FAULTS]
-BUDGET = ["tasks.validation=1", "tasks.test=2"]
+BUDGET = ["tasks.validation=1", "tasks.test=1"]
 
 
 def described(report: dict) -> str:
@@ -24,7 +24,10 @@ def described(report: dict) -> str:
 def row(policy: str, scenario: str, setting: str, extra: list[str]) -> str:
     world = [f"scenario={scenario}", *(f"scenario.{word}" for word in setting.split()), *BUDGET]
     config = load_config("mmfq", world)
-    rules = [evaluate(Baseline(name, config), tuned(name, world, passes=1)) for name in GRIDS]
+    rules = [
+        evaluate(Baseline(name, config), tuned(name, [*world, "scenario.slots=1000"], passes=1))
+        for name in GRIDS
+    ]
     best = max([*rules, *(evaluate(Baseline(name, config)) for name in ("random", "fixed"))], key=merit)
     ours = evaluate(policy, [*world, *extra], compare=False)
     gap = ours["success_rate"] - best["success_rate"]

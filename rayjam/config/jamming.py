@@ -37,6 +37,8 @@ class AgentSettings(Settings):
     """Taken off the reward for every transmission, so that idling beats a transmission that adds nothing."""
     success_memory: float = Field(0.99, ge=0, lt=1)
     """The share of its running success that a pair keeps in each slot."""
+    learning_success_memory: float | None = Field(None, ge=0, lt=1)
+    """Replaces it while learning: a shorter memory fits more hand-overs of a channel into a rollout."""
     discount: float = Field(0.95, ge=0, lt=1)
     temperature: float = Field(0.05, ge=0)
     """Of Boltzmann sampling; 0 is greedy."""

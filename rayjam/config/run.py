@@ -50,6 +50,8 @@ class AdaptSettings(Settings):
 
     steps: int | None = Field(100, ge=0, le=10_000_000)
     """Steps on a held-out task. Null means iterations × meta.online_steps, the budget of a `none` run."""
+    steps_on_request: int = Field(0, ge=0, le=10_000_000)
+    """What `rayjam adapt` takes when `steps` is 0."""
     lr: float = Field(0.001, gt=0)
     batch_size: int = Field(32, ge=1, le=4096)
     replay_size: int = Field(2000, ge=1, le=1_000_000)

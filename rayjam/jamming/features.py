@@ -14,7 +14,7 @@ from torch import Tensor
 from rayjam.jamming.hop_model import HopMemory, Outlook, fresh_hop_memory, observe_hops
 from rayjam.jamming.rewards import STARTING_SUCCESS, SUCCESS_FLOOR
 
-FEATURES = 26
+FEATURES = 24
 AIRTIME = 11
 """The feature that holds the share of the slot on the air: less after retuning, and 0 when idle."""
 RISK_LEVELS, TRUSTED = 64, 0.3
@@ -111,8 +111,7 @@ class FeatureMaker:
         mine, energy, margin = known[1:2], NEPERS_PER_DB * known[4:], NEPERS_PER_DB * readings.link_margin_db
         # The closed-form chance that this link, and then a link at full range, survives this energy.
         clear = torch.cat([margin - energy, NEPERS_PER_DB * self.range_margin_db - energy]).sigmoid()
-        unjammed = clear[1::2] * (1 - outlook.risk)
-        usable, standing = unjammed[1:], success[1:] + SUCCESS_FLOOR
+        usable = clear[3:] * (1 - outlook.risk)
         free = usable.sum(dim=-1, keepdim=True)
         by_channel = [
             known[:4],
@@ -120,13 +119,10 @@ class FeatureMaker:
             0.2 * (energy - energy.amin(dim=-1, keepdim=True)),
             outlook.risk.expand_as(mine),
             (1 - self.switch_cost) + self.switch_cost * tuned,
-            # The two halves of the fair reward, if nobody else moved: products are hard for a small network.
-            unjammed[:1],
-            (1 - clear[3:]) * standing,
         ]
         by_pair = [
             success,
-            standing.log() + 0.5,
+            (success[1:] + SUCCESS_FLOOR).log() + 0.5,
             readings.delivered,
             0.15 * margin,
             outlook.hop_chance.expand_as(margin),

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rayjam.config import Domain, Space, import_object
+from rayjam.config import Domain, Space, import_object, override
 from rayjam.config.jamming import MAX_MODELLED_PAIRS, JammingConfig, vary
 from rayjam.config.scenario import Scenario
 from rayjam.errors import InputError
@@ -48,6 +48,13 @@ class JammingProblem(Problem[JammingConfig]):
             raise InputError(f"agent.network: '{name}' is not a subclass of rayjam.jamming.Network")
         return kind(self.config)
 
+    @cached_property
+    def _learning_network(self) -> Network:
+        memory = self.config.agent.learning_success_memory
+        if memory is None:
+            return self.network
+        return type(self.network)(override(self.config, {"agent.success_memory": memory}))
+
     def check(self) -> None:
         for name in self.config.scenario.jammer.behaviour:
             behaviour_class(name)
@@ -75,7 +82,7 @@ class JammingProblem(Problem[JammingConfig]):
         envs, slots = (1, 1) if role == "online" else (agent.environments, agent.rollout_slots)
         scenario = self.network.learning_scenario(self._scenario(task))
         worlds = partial(Simulator, scenario, task=_place(task), envs=envs, senses_energy=self._senses_energy)
-        return Rollout(self.network, worlds, derive_seed(seed, role), slots)
+        return Rollout(self._learning_network, worlds, derive_seed(seed, role), slots)
 
     def loss(self, weights: Weights, target: Weights, batch: Batch) -> Tensor:
         return self.network.loss(weights, target, batch)

@@ -51,9 +51,11 @@ class Policy:
         check_device(self.config.device)
         return copied(self.pool.slots[self.pool.match(self.problem, task, seed)], self.config.device)
 
-    def adapted_weights(self, task: Task, seed: int) -> tuple[Weights, Curve]:
+    def adapted_weights(self, task: Task, seed: int, on_request: bool = False) -> tuple[Weights, Curve]:
         """Weights after the adaptation that the config sets. Under `none` that starts from scratch."""
         weights, steps = self.weights_for(task, seed), self.config.adaptation_steps
+        if on_request and not steps:
+            steps = self.config.adapt.steps_on_request
         if self.config.meta.method == "none" and not self.adapted_to and steps:
             weights = copied(self.problem.initial_weights(derive_seed(seed, "weights")), self.config.device)
         return adapt_weights(self.problem, weights, task, seed, steps)

@@ -115,7 +115,7 @@ def adapt(source: str | Path | Policy, overrides: Overrides = ()) -> tuple[Polic
     task, seed = episodes(problem, "test")[0]
     problem.prepare(["test"])
     with one_thread():
-        adapted, _ = policy.adapted_weights(task, seed)
+        adapted, _ = policy.adapted_weights(task, seed, on_request=True)
         before, after = (problem.score(one, task, seed) for one in (policy.weights_for(task, seed), adapted))
         baselines = {name: problem.score_baseline(name, task, seed) for name in problem.baselines()}
     slots = [copied(weights) for weights in policy.pool.slots]

@@ -55,6 +55,13 @@ def test_adapting_leaves_the_policy_alone_and_blends_only_the_matching_slot():
     assert (result.adapted_to, list(report["tasks"])) == (["test-1"], ["test-1"])
 
 
+def test_a_policy_that_is_scored_unadapted_still_adapts_on_request():
+    policy = trained("adapt.steps=0", "adapt.steps_on_request=40")
+    report = evaluate(policy)
+    assert report["success_rate"] == report["before"]["success_rate"]
+    assert not adapt(policy)[0].pool.slots[0]["output"].equal(policy.pool.slots[0]["output"])
+
+
 def test_none_starts_each_task_from_scratch_until_it_has_been_adapted():
     policy = trained("meta.method=none")
     task = policy.problem.tasks("test")[0]

@@ -2,17 +2,18 @@ description: One fair mean-field network for all pairs and channels, which learn
 problem: jamming
 scenario: paper
 workers: 2
-iterations: 200
+iterations: 190
 tasks: {train: 1000, validation: 3, test: 6}
 agent:
   network: shared
-  hidden: 32
+  hidden: 48
   observation: sensing
   idle: true
   reward: fair
-  transmit_cost: 0.24
-  fairness: 1.45
-  success_memory: 0.975
+  transmit_cost: 0.18
+  fairness: 1.3
+  success_memory: 0.995
+  learning_success_memory: 0.975
   discount: 0.5
   temperature: 0.02
   epsilon: 0.001
@@ -23,10 +24,16 @@ meta:
   online_steps: 150
   reptile_step: 1.0
   final_lr_share: 0.05
-  inner_steps: 1
-  outer_lr: 0.01
+  outer_lr: 0.01  # this and the next are for the gradient methods
   target_blend: 0.1
-adapt: {steps: 0, batch_size: 12, update_every: 3, replay_size: 500, lr: 0.002, target_blend: 0.05}
+adapt:
+  steps: 0  # it learns the jammers' pattern as it acts, so it is scored as it would be deployed
+  steps_on_request: 500
+  batch_size: 12
+  update_every: 3
+  replay_size: 500
+  lr: 0.0015
+  target_blend: 0.05
 # The network fits any size, so most training worlds are small and quick. Later entries override earlier ones.
 mix:
   errors: {choice: [{}, {}, {}, {}, {sensing: {energy_error_db: 3}}]}
