@@ -20,7 +20,7 @@ from PIL import Image
 from benchmarks.measure import Result, seconds_per_call
 from rayjam.config import load_config
 from rayjam.localization import gym_env, parallel_env
-from rayjam.localization.boxes import STOP, WHOLE_IMAGE
+from rayjam.localization.boxes import STOP, inside_image
 from rayjam.localization.networks import action_values
 from rayjam.localization.search import Search
 from rayjam.meta import one_thread
@@ -54,10 +54,12 @@ def seconds_per_step(images: Sequence[Path], searches: int, steps: int, **settin
     """Loading the images or their maps, then looking, choosing and moving."""
     problem = make_problem(load_config("voc-maml", settings))
     weights, rows = problem.initial_weights(0), torch.arange(searches) % len(images)
+    corners = torch.rand(searches, 2, 2, generator=torch.Generator().manual_seed(0))
+    boxes = inside_image(corners.sort(1).values.flatten(1))
 
     def search_all() -> None:
         scene = problem.agent.scene(weights, images)
-        search = Search.begin(rows, torch.tensor([WHOLE_IMAGE] * searches), problem.config.search)
+        search = Search.begin(rows, boxes, problem.config.search)
         for _ in range(steps):
             search = search.step(
                 action_values(weights, search.observe(scene)).argmax(1), problem.config.search
