@@ -64,8 +64,7 @@ if [[ $1 == join ]]; then
     # With the head's folder, two nodes on one machine would replace each other's copy of a job's files.
     options+=("--address=$2:$ray_port" "--temp-dir=${RAY_TMPDIR:-/tmp}/ray-$$")
 else
-    client_port=$(python -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
-    options+=(--head "--port=$ray_port" "--ray-client-server-port=$client_port" --disable-usage-stats)
+    options+=(--head "--port=$ray_port" --disable-usage-stats)
     options+=("--include-dashboard=${DASHBOARD:-true}" "--dashboard-host=$pages_host")
     options+=("--dashboard-port=${DASHBOARD_PORT:-8265}")
     if [[ -z ${MLFLOW_TRACKING_URI:-} ]]; then
@@ -77,6 +76,11 @@ else
         export MLFLOW_TRACKING_URI=http://127.0.0.1:${MLFLOW_PORT:-5000}
     fi
 fi
-ray start "${options[@]}" &
+# This is `ray start` without the Ray Client server, which has no switch. Nothing here uses its port, and on a
+# busy machine it can time out and take the node down.
+python -P -c '
+from ray.scripts import scripts
+scripts.get_ray_client_dependency_error = ImportError
+scripts.main()' start "${options[@]}" &
 children+=($!)
 wait -n || { echo "node.sh: a server ended with status $?; stopping this node" >&2; exit 1; }

@@ -127,6 +127,14 @@ class Cluster:
         self.head = self.second = None
 
     def __enter__(self):
+        # Ray gives its agents a fixed 15 s to start, which an overloaded machine can miss.
+        for _ in range(2):
+            with suppress(AssertionError):
+                return self._start()
+        return self._start()
+
+    def _start(self):
+        self.log.unlink(missing_ok=True)
         # A node counts as dead after 5 missed heartbeats, as by default, but they come each second.
         settings = {"RAYJAM_STATE": self.folder, "CPUS": 1, "RAY_health_check_period_ms": 1000}
         command = [ROOT / "cluster/node.sh", "head"]

@@ -18,10 +18,10 @@ import ray
 from ray._private import ray_constants, ray_logging
 from ray._private.grpc_utils import init_grpc_channel
 from ray._private.services import get_ray_address_from_environment
-from ray._raylet import AuthenticationTokenLoader, GcsClient
+from ray._raylet import AuthenticationTokenLoader, GcsClient  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError, RayError
 
-from rayjam.errors import InputError
+from rayjam.errors import InputError, RunError
 from rayjam.service.environment import variables
 from rayjam.service.network import CONNECT_SECONDS, TOKEN_ADVICE
 from rayjam.service.resources import local_cpus
@@ -69,13 +69,24 @@ def _embedded() -> Iterator[None]:
         )
         try:
             AuthenticationTokenLoader.instance().reset_cache()
-            with daemons:
+            with daemons, _start_explained():
                 workers = {"env_vars": {"HOME": home}}
                 _init("local", include_dashboard=False, num_cpus=local_cpus(), runtime_env=workers)
             yield
         finally:
             ray.shutdown(wait_for_processes=True)
             AuthenticationTokenLoader.instance().reset_cache()
+
+
+@contextmanager
+def _start_explained() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Ray raises no narrower type
+        raise RunError(
+            f"Ray did not start ({str(error)[:200].strip()}). It gives its processes 15 s, which an "
+            "overloaded machine can miss: try again. Its logs are in /tmp/ray/session_latest/logs"
+        ) from None
 
 
 @contextmanager

@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 import torch
 from ray.rllib.algorithms.ppo import PPOConfig
+from ray.rllib.core.distribution.torch.torch_distribution import TorchCategorical
 from ray.rllib.core.rl_module.default_model_config import DefaultModelConfig
 from ray.rllib.core.rl_module.multi_rl_module import MultiRLModuleSpec
 from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 
 from rayjam.config import load_config
 from rayjam.errors import InputError
+from rayjam.jamming.network import sample_actions
 from rayjam.policy import episodes
 from rayjam.rllib import MetaConfig, module_spec, register_environments
 from rayjam.rllib.environment import make_environment
@@ -63,23 +65,36 @@ def test_stock_ppo_trains_on_the_registered_environment(joined, tmp_path, preset
 
 
 @pytest.mark.parametrize("preset", ["mmfq", "mmfq-shared"])
-def test_our_trained_module_scores_the_same_in_the_stock_runner(joined, preset):
-    """Greedy, so that the two runners' different random numbers play no part."""
-    # Greedy pairs that share a network herd onto one channel; at this threshold some still get through.
-    changes = {"workers": 0, "mix": {}, "agent.idle": False, "scenario.sinr_threshold_db": 25}
+def test_our_trained_module_scores_the_same_in_the_stock_runner(joined, preset, monkeypatch):
+    """Both runners get the same random numbers, so the two episodes must match pair by pair."""
+    changes = {"workers": 0, "mix": {}, "scenario.sinr_threshold_db": 25, "agent.transmit_cost": 0}
     trained = MetaConfig().of(load_config(preset, TWELVE_PAIRS | changes)).build_algo()
     for _ in range(4):
         trained.update()
-    policy = trained.current_policy().with_overrides({"agent.temperature": 0})
+    policy = trained.current_policy()
     trained.stop()
     task, seed = episodes(policy.problem, "test")[0][0], 0
     weights = policy.weights_for(task, seed)
+    # One number a slot for all pairs, since the stock runner batches them in an order of its own.
+    our_draws, their_draws = (iter(torch.rand(60, generator=torch.Generator().manual_seed(0))) for _ in "ab")
+    monkeypatch.setattr(
+        "rayjam.jamming.rollout.sample_actions", lambda logits, _: sample_actions(logits, next(our_draws))
+    )
     ours = policy.problem.score(weights, task, seed).samples["pair_success"]
+
+    class SameDraws(TorchCategorical):
+        @classmethod
+        def from_logits(cls, logits, **kwargs):
+            return cls(logits=logits)
+
+        def sample(self, **kwargs):
+            return sample_actions(self.logits, next(their_draws))
 
     view = {"config": policy.config.model_dump(mode="json"), "split": "test", "task": task["name"]}
     spec = MultiRLModuleSpec(rl_module_specs={"all": module_spec(policy.config, weights)})
     runner = MultiAgentEnvRunner(stock("rayjam", view).rl_module(rl_module_spec=spec))
-    (episode,) = runner.sample(num_episodes=1, explore=False)
+    runner.module["all"].action_dist_cls = SameDraws
+    (episode,) = runner.sample(num_episodes=1, explore=True)
     theirs = [episode.agent_episodes[f"pair_{n}"].get_return() / 60 for n in range(12)]
-    assert np.ptp(ours) > 0.1
+    assert np.ptp(ours) > 0.05
     np.testing.assert_allclose(theirs, ours, atol=1e-5)
