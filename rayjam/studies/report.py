@@ -32,9 +32,9 @@ def write_report(
         shown.append(score_table(results, chosen, reference))
         _write_table(folder, pair_table(results, chosen[0]))
         _write_plots(folder, results, chosen)
-    whole = all(len(results.measured) == len(list(results.grid.cells())) for results in everything.values())
-    if plan.paper and whole and (findings := getattr(paper_module(plan.paper), "findings", None)):
-        shown += findings(found)
+    whole = {name: one for name, one in found.items() if len(one.measured) == len(list(one.grid.cells()))}
+    if plan.paper and (findings := getattr(paper_module(plan.paper), "findings", None)):
+        shown += findings(whole)
     for table in shown:
         _write_table(folder, table)
     folder.write(REPORT, "\n".join(map(to_markdown, shown)).encode())
@@ -42,7 +42,7 @@ def write_report(
     summary = {
         "format_version": FORMAT_VERSION,
         "name": plan.name,
-        "complete": whole,
+        "complete": len(whole) == len(everything),
         "cpu_seconds": round(plan.cpu_seconds, 1),
         "versions": plan.versions,
         "tables": {table.name: _as_data(table) for table in shown},
