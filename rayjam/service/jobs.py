@@ -83,7 +83,9 @@ class Jobs:
                 write(redact(text))
 
         self.find(job_id)
-        logging.getLogger("ray.dashboard").setLevel(logging.WARNING)  # it announces a closed socket
+        logging.getLogger(JobSubmissionClient.__module__).setLevel(
+            logging.WARNING
+        )  # it announces a closed socket
         with self._explained(RunError):
             asyncio.run(tail())
         job = self.find(job_id)
