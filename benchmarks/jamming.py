@@ -1,15 +1,19 @@
 """The anti-jamming problem against stock RLlib, on one thread each."""
 
+import subprocess
+import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import torch
 
 from benchmarks.measure import Result, seconds_per_call
 from examples.onnx_radio import Radio
-from rayjam.config import load_config
+from rayjam.config import Overrides, load_config
 from rayjam.config.jamming import load_scenario
 from rayjam.jamming import Simulator
 from rayjam.jamming.observation import Observer
@@ -45,11 +49,12 @@ def simulator_costs(name: str, envs: int, slots: int) -> tuple[float, float]:
     return seconds / actions.size, seconds / (users * (users - 1)).sum()
 
 
-def train_for(preset: str, seconds: float = np.inf) -> tuple[Policy, float]:
+def train_for(preset: str, overrides: Overrides = (), seconds: float = np.inf) -> tuple[Policy, float]:
     """The preset's own schedule, cut off before it passes `seconds` of CPU time; and the time taken."""
-    config = load_config(preset)
+    config = load_config(preset, overrides)
     problem = make_problem(config)
-    Trainer(problem).step(iteration_tasks(problem, 0))  # compiles
+    if seconds < np.inf:
+        Trainer(problem).step(iteration_tasks(problem, 0))  # compiles
     trainer, start, used = Trainer(problem), time.process_time(), 0.0
     for iteration in range(config.iterations):
         state = trainer.state() if seconds < np.inf else {}
@@ -74,6 +79,23 @@ def decision_seconds(policy: Policy) -> float:
     return seconds_per_call(lambda: [radio.decide(**one) for one in readings]) / len(readings)
 
 
+def run_default() -> tuple[float, int]:
+    """The seconds and the peak bytes of a bare `rayjam train`."""
+    with tempfile.TemporaryDirectory() as folder:
+        start, peak = time.perf_counter(), 0
+        run = psutil.Popen([sys.executable, "-m", "rayjam", "train"], cwd=folder, stdout=subprocess.DEVNULL)
+        while run.poll() is None:
+            with suppress(psutil.Error):  # a process may end while it is being read
+                peak = max(
+                    peak, sum(one.memory_full_info().pss for one in [run, *run.children(recursive=True)])
+                )
+            with suppress(psutil.TimeoutExpired):
+                run.wait(5)
+        if not list(Path(folder).glob("runs/*/summary.json")):
+            raise RuntimeError("the default run failed")
+        return time.perf_counter() - start, peak
+
+
 def measure() -> list[Result]:
     torch.set_num_threads(1)
     with connect(None):
@@ -82,7 +104,8 @@ def measure() -> list[Result]:
         stock_sampling, stock_training = stock_rllib.sampling_rate(), stock_rllib.dqn_rate()
     ours = training_rate()
     (step_s, link_s), (_, swarm_link_s) = simulator_costs("paper", 64, 200), simulator_costs("swarm", 1, 20)
-    early, used = train_for("mmfq-shared", 10)
+    early, used = train_for("mmfq-shared", seconds=10)
+    default_run = run_default()
     same_tasks = ["tasks.test=6"]
     shared, paper = (
         evaluate(one, same_tasks, compare=False)["success_rate"] for one in (early, train_for("mmfq")[0])
@@ -111,6 +134,15 @@ def measure() -> list[Result]:
             shared / paper,
             at_least=1,
             detail=f"{shared:.3f} after {used:.1f} s, and {paper:.3f}",
+        ),
+        Result(
+            "the default run, s",
+            default_run[0],
+            at_most=120,
+            detail="wall clock, start-up and scoring included",
+        ),
+        Result(
+            "its peak memory over all processes, GB", default_run[1] / 1e9, at_most=3, detail="summed PSS"
         ),
         Result("one pair's exported decision, µs", decision_seconds(early) * 1e6, at_most=100),
     ]

@@ -59,7 +59,7 @@ def sampling_rate() -> float:
 
 
 def dqn_rate(slots: int = 30) -> float:
-    """Agent-steps per CPU-second of stock multi-agent DQN, with one batch of 32 samples a pair in each slot."""
+    """Agent-steps per CPU-second of stock multi-agent DQN, with 32 samples a pair in each slot."""
     config = _shared_policy(DQNConfig()).training(
         train_batch_size_per_learner=32 * PAIRS,
         num_steps_sampled_before_learning_starts=32,

@@ -50,6 +50,9 @@ class AgentSettings(Settings):
     """...and this many slots of each."""
     carry: bool = True
     """Shared network: move per-channel memory along with the jammers' hops."""
+    inertia: float = Field(0.0, ge=0)
+    """Shared network: a safe own channel's value gains this × log(1 + free channels), except in learning.
+    Without it a pair wanders among hundreds of equally good channels, and meets others there."""
     hop_learning_slots: int | None = Field(None, ge=0)
     """Shared network: stop learning the jammers' pattern after this many slots of an episode."""
 

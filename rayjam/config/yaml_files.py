@@ -53,7 +53,7 @@ def dump_yaml(data: Any) -> str:
     yaml = YAML(typ="safe", pure=True)
     yaml.default_flow_style = False
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.width = 4096  # type: ignore[assignment]
+    yaml.width = 4096
     text = io.StringIO()
     yaml.dump(data, text)
     return text.getvalue()

@@ -50,7 +50,7 @@ class JammingEnv(ParallelEnv):
         self._start(0)
         box = spaces.Box(-np.inf, np.inf, self._observe().shape[1:], np.float32)
         self.observation_spaces = dict.fromkeys(self.possible_agents, box)
-        self.action_spaces = {
+        self.action_spaces: dict[str, spaces.Space] = {
             name: spaces.Discrete(scenario.channels + agent.idle) for name in self.possible_agents
         }
 

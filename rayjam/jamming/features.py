@@ -15,9 +15,10 @@ from rayjam.jamming.hop_model import HopMemory, Outlook, fresh_hop_memory, obser
 from rayjam.jamming.rewards import STARTING_SUCCESS, SUCCESS_FLOOR
 
 FEATURES = 24
-AIRTIME = 11
-"""The feature that holds the share of the slot on the air: less after retuning, and 0 when idle."""
+MINE, RISK, AIRTIME, SCARCITY = 1, 10, 11, 22
+"""Places among the features. Airtime is 0 for idling, and scarcity is 1 / (1 + free channels)."""
 RISK_LEVELS, TRUSTED = 64, 0.3
+STRUCK_BELOW, RIVAL_DB = 0.72, 10.0
 NEPERS_PER_DB = math.log(10) / 10
 ENERGY_RATE, TRACE_RATE, RECENT_RATE = 0.3, 0.2, 0.3
 
@@ -67,6 +68,7 @@ class FeatureMaker:
     switch_cost: float
     success_memory: float
     carry: bool
+    half_duplex: bool
     hop_learning_slots: int | None
 
     def fresh_memory(self, radios: tuple[int, ...], views: tuple[int, ...]) -> tuple[OwnMemory, HopMemory]:
@@ -88,6 +90,13 @@ class FeatureMaker:
         touched = torch.maximum(readings.jammed, hops.jammed)  # there the energy may be a jammer's
         outlook, hops = observe_hops(hops, readings.jammed, self.hop_learning_slots)
 
+        if self.half_duplex:
+            # It cannot hear its own channel, so two failures in a row there count as hearing a rival.
+            struck = tuned * (delivered < 0.5) * (own.success[:1] < STRUCK_BELOW)
+            heard_db = (
+                readings.energy_db + struck * (readings.link_margin_db + RIVAL_DB - readings.energy_db).relu()
+            )
+            readings = readings._replace(energy_db=heard_db)
         trace = (1 - TRACE_RATE) * own.trace + tuned * (2 * TRACE_RATE * delivered - TRACE_RATE)
         average_db = own.average_db + (readings.energy_db - own.average_db) * (
             ENERGY_RATE - ENERGY_RATE * touched

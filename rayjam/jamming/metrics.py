@@ -58,7 +58,7 @@ def score_episode(world: Simulator, act: Callable[[], np.ndarray]) -> Scores:
         world.advance()
         totals += world.delivered[0]
         by_slot[slot] = world.delivered.sum() / scenario.pairs
-        switches += np.count_nonzero((world.tuned != tuned) & (tuned >= 0))
+        switches += int(np.count_nonzero((world.tuned != tuned) & (tuned >= 0)))
     rates, pair_slots = totals / scenario.slots, scenario.pairs * scenario.slots
     metrics = {
         "success_rate": rates.mean(),

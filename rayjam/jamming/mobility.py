@@ -54,9 +54,8 @@ class Movers:
         self.xy = np.ascontiguousarray(xy, F32)
         count = self.xy[0].size
         headings = rng.random(count)
-        self.motion = np.array(
-            [rng.uniform(*sorted(mobility.start_speed_m_s), count), headings, headings], F32
-        )
+        speeds = rng.uniform(min(mobility.start_speed_m_s), max(mobility.start_speed_m_s), count)
+        self.motion = np.array([speeds, headings, headings], F32)
         self._flat = self.xy[0].reshape(-1), self.xy[1].reshape(-1)
         self._key = int(rng.integers(2**63))
         self._constants = np.array(

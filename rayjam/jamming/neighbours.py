@@ -23,8 +23,8 @@ def _mean_actions(
     xs, ys = np.empty(pairs, F32), np.empty(pairs, F32)
     for env in range(envs):
         for n in range(pairs):
-            row, column = np.int32(tx[1, env, n] * per_metre), np.int32(tx[0, env, n] * per_metre)
-            cells[n] = (row + 1) * stride + column + 1
+            cell_y, cell_x = np.int32(tx[1, env, n] * per_metre), np.int32(tx[0, env, n] * per_metre)
+            cells[n] = (cell_y + 1) * stride + cell_x + 1
             top = min(max((rx[1, env, n] - reach) * per_metre + F32(1), F32(0)), F32(rows))
             left = min(max((rx[0, env, n] - reach) * per_metre + F32(1), F32(0)), F32(columns))
             corners[n] = np.int32(top) * stride + np.int32(left)

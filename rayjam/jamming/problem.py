@@ -50,10 +50,11 @@ class JammingProblem(Problem[JammingConfig]):
 
     @cached_property
     def _learning_network(self) -> Network:
-        memory = self.config.agent.learning_success_memory
-        if memory is None:
-            return self.network
-        return type(self.network)(override(self.config, {"agent.success_memory": memory}))
+        agent = self.config.agent
+        memory = (
+            agent.success_memory if agent.learning_success_memory is None else agent.learning_success_memory
+        )
+        return type(self.network)(override(self.config, {"agent.success_memory": memory, "agent.inertia": 0}))
 
     def check(self) -> None:
         for name in self.config.scenario.jammer.behaviour:

@@ -77,7 +77,7 @@ class Sensor:
     def read(self, world: Simulator) -> None:
         """Sense the slot that has just ended: who is jamming at its end, and its mean energy."""
         settings, fresh = self._settings, self._fresh(world)
-        jammed = world.jammers.cover.any(axis=1)[:, None]
+        jammed = np.any(world.jammers.cover, axis=1, keepdims=True)
         if settings.missed_detection or settings.false_alarm:
             draws = self._rng.random(self._shape, F32)
             jammed = draws < np.where(jammed, F32(1 - settings.missed_detection), F32(settings.false_alarm))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 from rayjam.config.scenario import Scenario
 from rayjam.errors import InputError
 from rayjam.jamming.dense import dense_layer
-from rayjam.jamming.features import AIRTIME, FEATURES, FeatureMaker, OwnMemory, Readings
+from rayjam.jamming.features import AIRTIME, FEATURES, MINE, RISK, SCARCITY, FeatureMaker, OwnMemory, Readings
 from rayjam.jamming.hop_model import HopMemory
 from rayjam.jamming.network import Decision, Exportable, Network, Port, uniform_weights
 from rayjam.jamming.observation import densify, link_margin_db
@@ -21,6 +22,7 @@ from rayjam.meta import Batch, Weights
 ALTERNATIVES, ALTERNATIVE_TEMPERATURE = 4, 0.25
 MAX_ROWS, MAX_HOP_RATES = 4_000_000, 100_000_000
 MAX_LEARNING_PAIRS = 500
+UNSAFE_RISK = 0.03
 MEANINGS = {
     "channel": "Its channel in the last slot, from 0; the number of channels if it was idle or is new",
     "delivered": "The share of the last slot that was acknowledged, 0 to 1",
@@ -78,7 +80,7 @@ class SharedNetwork(Network):
 
     def encoder(self, world: Simulator) -> Callable[[], Tensor]:
         maker, (envs, pairs) = self.feature_maker(world.scenario), world.actions.shape
-        memories = list(
+        memories: list[Any] = list(
             maker.fresh_memory((envs, pairs), (envs, 1 if world.scenario.sensing.shared_view else pairs))
         )
 
@@ -99,6 +101,7 @@ class SharedNetwork(Network):
             success_memory=self.agent.success_memory,
             # Moving in step needs a view that all share, and pays only while retuning is free.
             carry=self.agent.carry and scenario.sensing.shared_view and not scenario.radio.switch_cost,
+            half_duplex=scenario.sensing.half_duplex,
             hop_learning_slots=self.agent.hop_learning_slots,
         )
 
@@ -127,6 +130,9 @@ class SharedNetwork(Network):
 
     def q_values(self, weights: Weights, inputs: Tensor) -> Tensor:
         q_values = self._value(self.heads(weights, inputs))
+        if self.agent.inertia:
+            safely_mine = (inputs[MINE] - inputs[RISK] / UNSAFE_RISK).relu()
+            q_values = q_values - safely_mine * (self.agent.inertia * inputs[SCARCITY, ..., :1].log())
         return q_values if self.agent.idle else q_values[..., :-1]
 
     def experience(self, now: Decision, rewards: Tensor, then: Decision) -> Batch:

@@ -69,6 +69,20 @@ def test_a_short_training_beats_a_fixed_assignment_at_another_size():
     assert report["success_rate"] > report["baselines"]["fixed"]["success_rate"] + 0.03
 
 
+@pytest.mark.parametrize(
+    ("setting", "floor"),
+    [
+        ("scenario=paper", 0.7),
+        ("scenario=reuse", 0.91),
+        ("scenario.sensing.half_duplex=true scenario=paper", 0.66),
+        ("scenario=reuse scenario.pairs=20 scenario.channels=160", 0.98),
+    ],
+)
+def test_the_trained_default_works_unchanged_in_other_worlds(setting, floor):
+    report = evaluate("tests/policy/saved/format-1-shared", [*setting.split(), "scenario.slots=400"])
+    assert report["success_rate"] > floor
+
+
 @pytest.mark.parametrize("preset", ["mmfq-shared", "mmfq"])
 def test_an_exported_pair_picks_the_same_channels_from_its_own_readings_alone(preset, tmp_path):
     config = load_config(preset, ["scenario=contested", "scenario.pairs=12", "agent.export_pair=7"])

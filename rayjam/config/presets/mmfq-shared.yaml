@@ -16,6 +16,7 @@ agent:
   learning_success_memory: 0.975
   discount: 0.5
   temperature: 0.02
+  inertia: 0.03
   epsilon: 0.001
   environments: 1
   rollout_slots: 75
