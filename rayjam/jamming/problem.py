@@ -124,7 +124,7 @@ class JammingProblem(Problem[JammingConfig]):
             encode = self.network.encoder(world)
             return lambda: self.network.rows(encode()).cpu().numpy()
 
-        agent = self.config.agent.model_copy(update={"reward": "own"})
+        agent = self.config.agent.model_copy(update={"reward": "own", "transmit_cost": 0.0})
         return JammingEnv(self.config.scenario, agent, _place(task), viewer, seed=seed)
 
     def action_logits(self, weights: Weights, observations: Tensor) -> Tensor:
