@@ -30,8 +30,8 @@ def draw_search(
     pen, line = ImageDraw.Draw(picture, "RGBA"), max(size // 300, 1)
     font = ImageFont.load_default(max(size // 40, 13))
     pixels = np.array([picture.width - 1, picture.height - 1] * 2)
-    for box in truth:
-        pen.rectangle((box * pixels).tolist(), outline=TRUTH, width=2 * line)
+    for true_box in truth:
+        pen.rectangle((pixels * true_box).tolist(), outline=TRUTH, width=2 * line)
     steps = detections[0].path if detections else ()
     for age, box in enumerate(steps, 1):
         pen.rectangle((box * pixels).tolist(), outline=(*PATH, 90 + 165 * age // len(steps)), width=line)

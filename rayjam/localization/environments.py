@@ -116,7 +116,7 @@ class LocalizationEnv(gymnasium.Env):
         agent = self.images.agents[0]
         return observations[agent], infos[agent]
 
-    def step(self, action: Any) -> tuple[Any, ...]:  # type: ignore[override]
+    def step(self, action: Any) -> tuple[Any, ...]:
         if not self.images.agents:
             raise gymnasium.error.ResetNeeded("call reset() before step(), and after an episode ends")
         agent = self.images.agents[0]

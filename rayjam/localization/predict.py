@@ -74,8 +74,8 @@ def _run(
             last_states[rows] = states = search.observe(scene)
         actions = action_values(weights, states).argmax(1)
         if settings.test_epsilon:
-            random = rng.random(len(rows)) < settings.test_epsilon
-            actions[random] = actions.new_tensor(rng.integers(len(ACTIONS), size=random.sum()))
+            random = np.flatnonzero(rng.random(len(rows)) < settings.test_epsilon).tolist()
+            actions[random] = actions.new_tensor(rng.integers(len(ACTIONS), size=len(random)))
         paths[rows, step], lengths[rows], stopped[rows] = search.boxes, step + 1, actions == STOP
         going = (actions != STOP).nonzero()[:, 0]
         if not len(going):

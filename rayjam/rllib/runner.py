@@ -40,7 +40,7 @@ class TaskRunner(EnvRunner, Checkpointable):
         super().__init__(config=config, **kwargs)
         self._round, self._work = -1, None
 
-    def sample(self, *, work: Any, item: Any, round_number: int) -> Any:  # type: ignore[override]
+    def sample(self, *, work: Any, item: Any, round_number: int) -> Any:
         """`work(item)`. A round's first copy of the work serves all its items, with what it has loaded."""
         if round_number != self._round:
             self._round, self._work = round_number, work

@@ -94,7 +94,7 @@ def findings(results: dict[str, Results]) -> list[Table]:
     points, level = updates_to_common_level(losses)
     steps = next(series.steps for series in found.values() if series)
     updates = {label: steps[index].astype(float) for label, index in points.items()}
-    rows = [
+    rows: list[list[Any]] = [
         [
             label,
             estimate(curves[..., :SMOOTHING_UPDATES].mean(-1)),
