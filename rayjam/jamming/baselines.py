@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from rayjam.config import import_object
 from rayjam.config.jamming import MAX_MODELLED_PAIRS
 from rayjam.errors import InputError
 from rayjam.jamming.expectation import Expectation
 from rayjam.jamming.jammers import WHOLE_SLOT
+from rayjam.jamming.parts import named_class
 from rayjam.jamming.rewards import STARTING_SUCCESS, fair_weights
 from rayjam.jamming.simulator import Simulator
 
@@ -178,7 +178,4 @@ BUILT_IN = {
 
 
 def rule_class(name: str) -> type[Rule]:
-    kind = BUILT_IN.get(name) or import_object(name)
-    if not (isinstance(kind, type) and issubclass(kind, Rule)):
-        raise InputError(f"'{name}' is not a subclass of rayjam.jamming.Rule")
-    return kind
+    return named_class(name, BUILT_IN, Rule)

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rayjam.config import import_object
 from rayjam.config.scenario import Scenario
-from rayjam.errors import InputError
+from rayjam.jamming.parts import named_class
 from rayjam.jamming.tasks import JammerPlan
 
 if TYPE_CHECKING:
@@ -135,7 +134,4 @@ BUILT_IN = {
 
 
 def behaviour_class(name: str) -> type[Jammer]:
-    kind = BUILT_IN.get(name) or import_object(name)
-    if not (isinstance(kind, type) and issubclass(kind, Jammer)):
-        raise InputError(f"scenario.jammer.behaviour: '{name}' is not a subclass of rayjam.jamming.Jammer")
-    return kind
+    return named_class(name, BUILT_IN, Jammer, "scenario.jammer.behaviour")

@@ -14,11 +14,11 @@ from torch import Tensor
 from rayjam.config import Domain, Space, import_object, override
 from rayjam.config.jamming import MAX_MODELLED_PAIRS, JammingConfig, vary
 from rayjam.config.scenario import Scenario
-from rayjam.errors import InputError
 from rayjam.jamming.baselines import rule_class
 from rayjam.jamming.behaviours import behaviour_class
 from rayjam.jamming.metrics import score_episode
 from rayjam.jamming.network import Network, boltzmann_logits
+from rayjam.jamming.parts import named_class
 from rayjam.jamming.per_pair import PerPairNetwork
 from rayjam.jamming.rollout import Actor, Rollout
 from rayjam.jamming.shared import SharedNetwork
@@ -42,10 +42,7 @@ class JammingProblem(Problem[JammingConfig]):
 
     @cached_property
     def network(self) -> Network:
-        name = self.config.agent.network
-        kind = NETWORKS.get(name) or import_object(name)
-        if not (isinstance(kind, type) and issubclass(kind, Network)):
-            raise InputError(f"agent.network: '{name}' is not a subclass of rayjam.jamming.Network")
+        kind = named_class(self.config.agent.network, NETWORKS, Network, "agent.network")
         return kind(self.config)
 
     @cached_property
