@@ -16,7 +16,7 @@ from examples.onnx_radio import Radio
 from rayjam.config import Overrides, load_config
 from rayjam.config.jamming import load_scenario
 from rayjam.jamming import Simulator
-from rayjam.jamming.observation import Observer
+from rayjam.jamming.agents.observation import Observer
 from rayjam.meta import FineTuner, Trainer
 from rayjam.policy import Policy, evaluate, make_problem
 from rayjam.rllib.spaces import iteration_tasks

@@ -5,12 +5,12 @@ from typing import Any
 
 _HOMES = {
     "parallel_env": "env",
-    "Simulator": "simulator",
-    "Jammer": "behaviours",
+    "Simulator": "world.simulator",
+    "Jammer": "world.behaviours",
     "Rule": "baselines",
-    "Network": "network",
-    "PerPairNetwork": "per_pair",
-    "SharedNetwork": "shared",
+    "Network": "agents.network",
+    "PerPairNetwork": "agents.per_pair",
+    "SharedNetwork": "agents.shared",
 }
 __all__ = list(_HOMES)
 

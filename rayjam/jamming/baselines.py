@@ -4,11 +4,11 @@ import numpy as np
 
 from rayjam.config.jamming import MAX_MODELLED_PAIRS
 from rayjam.errors import InputError
-from rayjam.jamming.expectation import Expectation
-from rayjam.jamming.jammers import WHOLE_SLOT
+from rayjam.jamming.agents.rewards import STARTING_SUCCESS, fair_weights
 from rayjam.jamming.parts import named_class
-from rayjam.jamming.rewards import STARTING_SUCCESS, fair_weights
-from rayjam.jamming.simulator import Simulator
+from rayjam.jamming.world.expectation import Expectation
+from rayjam.jamming.world.jammers import WHOLE_SLOT
+from rayjam.jamming.world.simulator import Simulator
 
 
 class Rule:

@@ -12,10 +12,10 @@ from rayjam.config import validate
 from rayjam.config.jamming import AgentSettings, load_scenario
 from rayjam.config.scenario import Scenario
 from rayjam.errors import InputError
-from rayjam.jamming.observation import Observer
-from rayjam.jamming.rewards import Rewarder
-from rayjam.jamming.simulator import Simulator
+from rayjam.jamming.agents.observation import Observer
+from rayjam.jamming.agents.rewards import Rewarder
 from rayjam.jamming.tasks import parse_task_name
+from rayjam.jamming.world.simulator import Simulator
 
 Viewer = Callable[[Simulator], Callable[[], np.ndarray]]
 """Given a fresh world, a function that returns each slot's observations, (pairs, size)."""
@@ -101,7 +101,7 @@ class JammingEnv(ParallelEnv):
         self._rewarder, self._observe = Rewarder(self._agent, self.world), self._viewer(self.world)
         self._recording = None
         if self.render_mode:
-            from rayjam.jamming.pictures import Recording
+            from rayjam.jamming.plots import Recording
 
             self._recording = Recording(self.scenario)
 
@@ -115,7 +115,7 @@ def parallel_env(
 ) -> JammingEnv:
     """Anti-jamming channel selection, one agent for each pair.
 
-    Observation: the vector of `rayjam.jamming.observation`; 165 numbers on `paper`.
+    Observation: the vector of `rayjam.jamming.agents.observation`; 165 numbers on `paper`.
     Action: a channel from 0, and with `idle=True` one more, which sends nothing.
     Reward: the share of the slot delivered, 0 to 1, unless `reward` says otherwise.
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rayjam.jamming.expectation import Expectation
-from rayjam.jamming.jammers import WHOLE_SLOT
-from rayjam.jamming.radio import full_rate_mbit_s
-from rayjam.jamming.simulator import Simulator
-from rayjam.jamming.sinr import LOSS_CAUSES
+from rayjam.jamming.world.channel import full_rate_mbit_s
+from rayjam.jamming.world.expectation import Expectation
+from rayjam.jamming.world.jammers import WHOLE_SLOT
+from rayjam.jamming.world.simulator import Simulator
+from rayjam.jamming.world.sinr import LOSS_CAUSES
 from rayjam.meta import Scores
 
 STARVED_BELOW = 0.1

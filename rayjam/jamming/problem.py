@@ -14,16 +14,16 @@ from torch import Tensor
 from rayjam.config import Domain, Space, import_object, override
 from rayjam.config.jamming import MAX_MODELLED_PAIRS, JammingConfig, vary
 from rayjam.config.scenario import Scenario
+from rayjam.jamming.agents.network import Network, boltzmann_logits
+from rayjam.jamming.agents.per_pair import PerPairNetwork
+from rayjam.jamming.agents.rollout import Actor, Rollout
+from rayjam.jamming.agents.shared import SharedNetwork
 from rayjam.jamming.baselines import rule_class
-from rayjam.jamming.behaviours import behaviour_class
 from rayjam.jamming.metrics import score_episode
-from rayjam.jamming.network import Network, boltzmann_logits
 from rayjam.jamming.parts import named_class
-from rayjam.jamming.per_pair import PerPairNetwork
-from rayjam.jamming.rollout import Actor, Rollout
-from rayjam.jamming.shared import SharedNetwork
-from rayjam.jamming.simulator import Simulator
 from rayjam.jamming.survey import survey
+from rayjam.jamming.world.behaviours import behaviour_class
+from rayjam.jamming.world.simulator import Simulator
 from rayjam.meta import Batch, Problem, Role, Scores, Split, Task, Weights, derive_seed
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ class JammingProblem(Problem[JammingConfig]):
         return world, lambda: actor.decide(weights).actions.cpu().numpy()
 
     def draw(self, weights: Weights, task: Task, seed: int, folder: Path) -> list[Path]:
-        from rayjam.jamming.pictures import draw_episode
+        from rayjam.jamming.plots import draw_episode
 
         with torch.inference_mode():
             return draw_episode(*self.episode(weights, task, seed), folder)
@@ -130,7 +130,7 @@ class JammingProblem(Problem[JammingConfig]):
         )
 
     def export(self, weights: Weights, path: Path) -> list[Path]:
-        from rayjam.jamming.export import export_onnx
+        from rayjam.jamming.agents.export import export_onnx
 
         return export_onnx(self.network, weights, path)
 

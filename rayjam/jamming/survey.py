@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rayjam.jamming.simulator import Simulator
+from rayjam.jamming.world.simulator import Simulator
 
 SURVEY_SLOTS = 16
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rayjam.caches import default_folder
 from rayjam.errors import InputError
 from rayjam.localization.backbone import Backbone
 from rayjam.localization.files import file_digest
@@ -20,11 +20,6 @@ from rayjam.localization.images import read_image, square_pixels
 
 FORMAT_VERSION = 1
 _MANY = 20
-
-
-def default_folder() -> Path:
-    base = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rayjam"
-    return Path(os.environ.get("RAYJAM_CACHE") or base)
 
 
 def compute_maps(backbone: Backbone, images: Sequence[Path]) -> Iterator[Tensor]:

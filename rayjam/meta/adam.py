@@ -9,6 +9,8 @@ from typing import Any
 import numba
 import numpy as np
 
+from rayjam.compiling import compiler
+
 
 def adam_update(weight: Any, target: Any, mean: Any, square: Any, grad: Any, rates: Any) -> tuple[Any, ...]:
     """One Adam step, then target += blend (weight - target); on numbers, or on whole GPU tensors."""
@@ -23,7 +25,7 @@ def adam_update(weight: Any, target: Any, mean: Any, square: Any, grad: Any, rat
 _update_one = numba.njit(inline="always")(adam_update)
 
 
-@numba.njit(cache=True, fastmath={"nsz", "afn", "ninf", "contract"}, error_model="numpy")
+@compiler(fastmath={"nsz", "afn", "ninf", "contract"}, error_model="numpy")
 def update_arrays(
     weight: np.ndarray, target: np.ndarray, mean: np.ndarray, square: np.ndarray, grad: np.ndarray, rates: Any
 ) -> None:

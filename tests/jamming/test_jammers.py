@@ -3,8 +3,8 @@ import pytest
 
 from rayjam.config.jamming import load_scenario
 from rayjam.jamming import Jammer, Simulator
-from rayjam.jamming.behaviours import transition_matrix
 from rayjam.jamming.tasks import SPLITS, jammer_plan
+from rayjam.jamming.world.behaviours import transition_matrix
 
 EVERY_SLOT = {"dwell_s": 1.18}
 

@@ -6,9 +6,10 @@ import torch
 
 from rayjam.config import load_config
 from rayjam.errors import InputError
-from rayjam.jamming import Simulator, sparse
-from rayjam.jamming.dense import dense_layer
-from rayjam.jamming.network import boltzmann_logits, sample_actions
+from rayjam.jamming import Simulator
+from rayjam.jamming.agents.network import boltzmann_logits, sample_actions
+from rayjam.jamming.kernels import sparse
+from rayjam.jamming.kernels.dense import dense_layer
 from rayjam.meta import Trainer
 from rayjam.policy import Policy, evaluate, make_problem
 

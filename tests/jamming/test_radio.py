@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from rayjam.config.jamming import load_scenario
-from rayjam.jamming.radio import fade, full_rate_mbit_s, loss_law, propagation
-from rayjam.jamming.simulator import Simulator
+from rayjam.jamming.world.channel import fade, full_rate_mbit_s, loss_law, propagation
+from rayjam.jamming.world.simulator import Simulator
 
 
 def gains(slot, **radio):

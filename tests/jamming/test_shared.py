@@ -10,9 +10,9 @@ from examples.onnx_radio import Radio
 from rayjam.config import load_config
 from rayjam.config.jamming import load_scenario
 from rayjam.jamming import Simulator
-from rayjam.jamming.features import carried_sources
-from rayjam.jamming.hop_model import block_edges, fresh_hop_memory, observe_hops
-from rayjam.jamming.network import boltzmann_logits, sample_actions
+from rayjam.jamming.agents.features import carried_sources
+from rayjam.jamming.agents.forecast import block_edges, fresh_hop_memory, observe_hops
+from rayjam.jamming.agents.network import boltzmann_logits, sample_actions
 from rayjam.meta import Trainer
 from rayjam.policy import Policy, evaluate, make_problem
 

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from rayjam.config.jamming import load_scenario
 from rayjam.config.scenario import BEHAVIOURS
 from rayjam.errors import InputError
-from rayjam.jamming import fastmath
-from rayjam.jamming.expectation import Expectation
-from rayjam.jamming.mobility import gauss_markov
-from rayjam.jamming.observation import Observer
-from rayjam.jamming.radio import fading_gain, link_id
-from rayjam.jamming.simulator import Simulator
+from rayjam.jamming.agents.observation import Observer
+from rayjam.jamming.kernels import fastmath
+from rayjam.jamming.world.channel import fading_gain, link_id
+from rayjam.jamming.world.expectation import Expectation
+from rayjam.jamming.world.mobility import gauss_markov
+from rayjam.jamming.world.simulator import Simulator
 
 
 def random_actions(world, rng, idle=True):

@@ -9,7 +9,7 @@ from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 
 from rayjam.config import load_config
 from rayjam.errors import InputError
-from rayjam.jamming.network import sample_actions
+from rayjam.jamming.agents.network import sample_actions
 from rayjam.policy import episodes
 from rayjam.rllib import MetaConfig, module_spec, register_environments
 from rayjam.rllib.environment import make_environment
@@ -78,7 +78,8 @@ def test_our_trained_module_scores_the_same_in_the_stock_runner(joined, preset, 
     # One number a slot for all pairs, since the stock runner batches them in an order of its own.
     our_draws, their_draws = (iter(torch.rand(60, generator=torch.Generator().manual_seed(0))) for _ in "ab")
     monkeypatch.setattr(
-        "rayjam.jamming.rollout.sample_actions", lambda logits, _: sample_actions(logits, next(our_draws))
+        "rayjam.jamming.agents.rollout.sample_actions",
+        lambda logits, _: sample_actions(logits, next(our_draws)),
     )
     ours = policy.problem.score(weights, task, seed).samples["pair_success"]
 

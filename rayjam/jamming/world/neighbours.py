@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rayjam.config.scenario import Scenario
-from rayjam.jamming.fastmath import F32, kernel
+from rayjam.jamming.kernels.fastmath import F32, kernel
 
 
 @kernel

@@ -15,9 +15,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rayjam.jamming.dense import contiguous_arrays
-from rayjam.jamming.fastmath import kernel
-from rayjam.jamming.lanes import add_scaled, filled, load, prefetch, store, summed_product
+from rayjam.jamming.kernels.dense import contiguous_arrays
+from rayjam.jamming.kernels.fastmath import kernel
+from rayjam.jamming.kernels.lanes import add_scaled, filled, load, prefetch, store, summed_product
 
 TABLE, VECTORS, VALUES = range(3)
 

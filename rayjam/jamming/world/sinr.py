@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from rayjam.jamming.fastmath import F32, inline, kernel, mix
-from rayjam.jamming.radio import Propagation, fade, fading_gain, link_id, path_gain
+from rayjam.jamming.kernels.fastmath import F32, inline, kernel, mix
+from rayjam.jamming.world.channel import Propagation, fade, fading_gain, link_id, path_gain
 
 LOSS_CAUSES = ("noise", "co_channel", "jammer", "switching", "idle")
 NOISE, CO_CHANNEL, JAMMER, SWITCHING, IDLE = range(len(LOSS_CAUSES))

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from rayjam.jamming.network import Decision, Network, boltzmann_logits, sample_actions
-from rayjam.jamming.rewards import Rewarder
-from rayjam.jamming.simulator import Simulator
+from rayjam.jamming.agents.network import Decision, Network, boltzmann_logits, sample_actions
+from rayjam.jamming.agents.rewards import Rewarder
+from rayjam.jamming.world.simulator import Simulator
 from rayjam.meta import Batch, Weights
 from rayjam.meta.replay import widened
 

@@ -8,10 +8,10 @@ Under other fading it is an approximation.
 
 import numpy as np
 
-from rayjam.jamming.fastmath import F32, kernel
-from rayjam.jamming.radio import path_gain
-from rayjam.jamming.simulator import Simulator
-from rayjam.jamming.sinr import squared_to_jammer, unpack
+from rayjam.jamming.kernels.fastmath import F32, kernel
+from rayjam.jamming.world.channel import path_gain
+from rayjam.jamming.world.simulator import Simulator
+from rayjam.jamming.world.sinr import squared_to_jammer, unpack
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rayjam.config.scenario import Mobility, Scenario
-from rayjam.jamming.fastmath import F32, cosine, inline, kernel, mix, normal_pair, sine
+from rayjam.jamming.kernels.fastmath import F32, cosine, inline, kernel, mix, normal_pair, sine
 
 
 @inline

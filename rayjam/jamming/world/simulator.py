@@ -7,14 +7,14 @@ import numpy as np
 
 from rayjam.config.scenario import Scenario
 from rayjam.errors import InputError
-from rayjam.jamming.fastmath import F32
-from rayjam.jamming.jammers import WHOLE_SLOT, Jammers
-from rayjam.jamming.mobility import Movers
-from rayjam.jamming.neighbours import Neighbourhood
-from rayjam.jamming.radio import path_gains, propagation
-from rayjam.jamming.sensing import Sensor
-from rayjam.jamming.sinr import LOSS_CAUSES, transmit
+from rayjam.jamming.kernels.fastmath import F32
 from rayjam.jamming.tasks import jammer_plan
+from rayjam.jamming.world.channel import path_gains, propagation
+from rayjam.jamming.world.jammers import WHOLE_SLOT, Jammers
+from rayjam.jamming.world.mobility import Movers
+from rayjam.jamming.world.neighbours import Neighbourhood
+from rayjam.jamming.world.sensing import Sensor
+from rayjam.jamming.world.sinr import LOSS_CAUSES, transmit
 
 MAX_READINGS = 200_000_000
 

@@ -16,9 +16,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rayjam.config.scenario import Scenario
-from rayjam.jamming.fastmath import F32, kernel
-from rayjam.jamming.simulator import Simulator
-from rayjam.jamming.sinr import squared_to_jammer
+from rayjam.jamming.kernels.fastmath import F32, kernel
+from rayjam.jamming.world.simulator import Simulator
+from rayjam.jamming.world.sinr import squared_to_jammer
 
 DB_UNIT = 100
 

@@ -5,8 +5,8 @@ import numpy as np
 from rayjam.config import import_object
 from rayjam.config.jamming import MAX_MODELLED_PAIRS, REWARDS, AgentSettings
 from rayjam.errors import InputError
-from rayjam.jamming.expectation import Expectation
-from rayjam.jamming.simulator import Simulator
+from rayjam.jamming.world.expectation import Expectation
+from rayjam.jamming.world.simulator import Simulator
 
 STARTING_SUCCESS = 0.5
 SUCCESS_FLOOR = 0.05

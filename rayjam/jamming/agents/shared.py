@@ -10,13 +10,22 @@ from torch import Tensor
 
 from rayjam.config.scenario import Scenario
 from rayjam.errors import InputError
-from rayjam.jamming.dense import dense_layer
-from rayjam.jamming.features import AIRTIME, FEATURES, MINE, RISK, SCARCITY, FeatureMaker, OwnMemory, Readings
-from rayjam.jamming.hop_model import HopMemory
-from rayjam.jamming.network import Decision, Exportable, Network, Port, uniform_weights
-from rayjam.jamming.observation import densify, link_margin_db
-from rayjam.jamming.radio import propagation
-from rayjam.jamming.simulator import Simulator
+from rayjam.jamming.agents.features import (
+    AIRTIME,
+    FEATURES,
+    MINE,
+    RISK,
+    SCARCITY,
+    FeatureMaker,
+    OwnMemory,
+    Readings,
+)
+from rayjam.jamming.agents.forecast import HopMemory
+from rayjam.jamming.agents.network import Decision, Exportable, Network, Port, uniform_weights
+from rayjam.jamming.agents.observation import densify, link_margin_db
+from rayjam.jamming.kernels.dense import dense_layer
+from rayjam.jamming.world.channel import propagation
+from rayjam.jamming.world.simulator import Simulator
 from rayjam.meta import Batch, Weights
 
 ALTERNATIVES, ALTERNATIVE_TEMPERATURE = 4, 0.25

@@ -9,7 +9,7 @@ import onnx
 import torch
 from torch import Tensor
 
-from rayjam.jamming.network import Network, Port, boltzmann_logits, sample_actions
+from rayjam.jamming.agents.network import Network, Port, boltzmann_logits, sample_actions
 from rayjam.meta import Weights
 
 FORMAT_VERSION = 1

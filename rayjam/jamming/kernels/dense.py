@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rayjam.jamming.fastmath import F32, kernel
-from rayjam.jamming.lanes import add_scaled, at_least, filled, load, store, summed_product
+from rayjam.jamming.kernels.fastmath import F32, kernel
+from rayjam.jamming.kernels.lanes import add_scaled, at_least, filled, load, store, summed_product
 
 TILE = 32
 

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from PIL import Image
 
 from rayjam.config.scenario import Scenario
-from rayjam.jamming.simulator import Simulator
+from rayjam.jamming.world.simulator import Simulator
 
 WATERFALL_SLOTS, ANIMATED_SLOTS = 120, 40
 DELIVERED, LOST, IDLE, JAMMER = "#0072b2", "#e69f00", "#b0b0b0", "#b2182b"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rayjam.config.scenario import Radio, Scenario
-from rayjam.jamming.fastmath import F32, exp2, exponential, inline, kernel, log2, mix, normal_pair
+from rayjam.jamming.kernels.fastmath import F32, exp2, exponential, inline, kernel, log2, mix, normal_pair
 
 LIGHT_M_S = 299_792_458
 FORGOTTEN = 1e-4

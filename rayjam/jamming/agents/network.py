@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rayjam.config.jamming import JammingConfig
 from rayjam.config.scenario import Scenario
-from rayjam.jamming.simulator import Simulator
+from rayjam.jamming.world.simulator import Simulator
 from rayjam.meta import Batch, Weights
 
 GREEDY_TEMPERATURE = 1e-6

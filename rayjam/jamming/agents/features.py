@@ -1,6 +1,6 @@
 """What the shared network sees: features of each channel, from one radio's own readings and memory.
 
-Like `hop_model`, this is the code that an exported policy runs. Tensors are (1, ..., channels), or
+Like `forecast`, this is the code that an exported policy runs. Tensors are (1, ..., channels), or
 (1, ..., 1) for one number, and features are stacked along the first axis.
 """
 
@@ -11,8 +11,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from rayjam.jamming.hop_model import HopMemory, Outlook, fresh_hop_memory, observe_hops
-from rayjam.jamming.rewards import STARTING_SUCCESS, SUCCESS_FLOOR
+from rayjam.jamming.agents.forecast import HopMemory, Outlook, fresh_hop_memory, observe_hops
+from rayjam.jamming.agents.rewards import STARTING_SUCCESS, SUCCESS_FLOOR
 
 FEATURES = 24
 MINE, RISK, AIRTIME, SCARCITY = 1, 10, 11, 22

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rayjam.jamming.fastmath import F32, kernel, log2, mix, normal_pair
-from rayjam.jamming.radio import path_gain
-from rayjam.jamming.sinr import squared_to_jammer, unpack
+from rayjam.jamming.kernels.fastmath import F32, kernel, log2, mix, normal_pair
+from rayjam.jamming.world.channel import path_gain
+from rayjam.jamming.world.sinr import squared_to_jammer, unpack
 
 if TYPE_CHECKING:
-    from rayjam.jamming.simulator import Simulator
+    from rayjam.jamming.world.simulator import Simulator
 
 DB_PER_OCTAVE = 10 * math.log10(2)
 

@@ -11,7 +11,7 @@ from rayjam.jamming.parts import named_class
 from rayjam.jamming.tasks import JammerPlan
 
 if TYPE_CHECKING:
-    from rayjam.jamming.simulator import Simulator
+    from rayjam.jamming.world.simulator import Simulator
 
 
 class Jammer:

@@ -7,11 +7,11 @@ from torch import Tensor
 
 from rayjam.config.jamming import MAX_PER_PAIR_WEIGHTS, JammingConfig
 from rayjam.errors import InputError
-from rayjam.jamming.dense import dense_layer
-from rayjam.jamming.network import Decision, Exportable, Network, Port, td_target, uniform_weights
-from rayjam.jamming.observation import Observer, densify
-from rayjam.jamming.simulator import Simulator
-from rayjam.jamming.sparse import row_products, weighted_rows
+from rayjam.jamming.agents.network import Decision, Exportable, Network, Port, td_target, uniform_weights
+from rayjam.jamming.agents.observation import Observer, densify
+from rayjam.jamming.kernels.dense import dense_layer
+from rayjam.jamming.kernels.sparse import row_products, weighted_rows
+from rayjam.jamming.world.simulator import Simulator
 from rayjam.meta import Batch, Weights
 
 Lists = tuple[Tensor, Tensor]

@@ -7,12 +7,13 @@ earlier draws, so policies that are scored on one seed meet the same motion and 
 import math
 from typing import Any
 
-import numba
 import numpy as np
 
+from rayjam.compiling import compiler
+
 F32, U64 = np.float32, np.uint64
-kernel = numba.njit(cache=True, fastmath=True, error_model="numpy")
-inline = numba.njit(cache=True, fastmath=True, error_model="numpy", forceinline=True)
+kernel = compiler(fastmath=True, error_model="numpy")
+inline = compiler(fastmath=True, error_model="numpy", forceinline=True)
 
 LN2 = math.log(2)
 # Series coefficients, highest power first.

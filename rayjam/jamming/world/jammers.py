@@ -8,12 +8,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from rayjam.config.scenario import Scenario
-from rayjam.jamming.behaviours import behaviour_class
-from rayjam.jamming.mobility import Movers
 from rayjam.jamming.tasks import JammerPlan, cell_positions
+from rayjam.jamming.world.behaviours import behaviour_class
+from rayjam.jamming.world.mobility import Movers
 
 if TYPE_CHECKING:
-    from rayjam.jamming.simulator import Simulator
+    from rayjam.jamming.world.simulator import Simulator
 
 WHOLE_SLOT = np.ones(1, np.float32)
 

@@ -1,0 +1,7 @@
+"""How a spectrum capture is read and replayed."""
+
+from rayjam.config.settings import Settings
+
+
+class SpectrumSettings(Settings):
+    file: str | None = None

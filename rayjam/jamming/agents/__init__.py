@@ -1,0 +1,1 @@
+"""The learners: what they observe, their networks and rewards, and their export."""

@@ -1,0 +1,1 @@
+"""Vector tricks, kept apart from the equations that use them."""

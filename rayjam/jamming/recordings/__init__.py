@@ -1,0 +1,1 @@
+"""Readers of users' spectrum captures and flight logs."""

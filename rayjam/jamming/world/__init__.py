@@ -1,0 +1,1 @@
+"""The simulated radio world: motion, channels, emitters, SINR and sensing."""
