@@ -16,12 +16,14 @@ kernel = compiler(fastmath=True, error_model="numpy")
 inline = compiler(fastmath=True, error_model="numpy", forceinline=True)
 
 LN2 = math.log(2)
+DB_PER_OCTAVE = 10 * math.log10(2)
 # Series coefficients, highest power first.
 LOG2_SERIES = tuple(F32(2 / LN2 / power) for power in (7, 5, 3, 1))
 EXP2_SERIES = tuple(F32(LN2**power / math.factorial(power)) for power in range(6, -1, -1))
 SINE_SERIES = tuple(
     F32((-1) ** k * math.tau ** (2 * k + 1) / math.factorial(2 * k + 1)) for k in range(5, -1, -1)
 )
+ARCTANGENT_SERIES = tuple(F32((-1) ** k / (2 * k + 1)) for k in range(6, -1, -1))
 SQRT_HALF_BITS = 0x3F3504F3
 
 
@@ -60,6 +62,31 @@ def sine(turns: Any) -> Any:
 @inline
 def cosine(turns: Any) -> Any:
     return sine(turns + F32(0.25))
+
+
+@inline
+def arctangent(rise: Any, run: Any) -> Any:
+    """atan(rise / run) in radians, for a run above 0. Two halvings of the angle make the series converge."""
+    x = rise / (run + np.sqrt(run * run + rise * rise))
+    x = x / (F32(1) + np.sqrt(F32(1) + x * x))
+    return F32(4) * x * polynomial(x * x, ARCTANGENT_SERIES)
+
+
+@inline
+def from_decibels(decibels: Any) -> Any:
+    return exp2(decibels * F32(1 / DB_PER_OCTAVE))
+
+
+@inline
+def to_decibels(ratio: Any) -> Any:
+    return F32(DB_PER_OCTAVE) * log2(ratio)
+
+
+@inline
+def reflect(position: Any, side: Any) -> tuple[Any, Any]:
+    """The position folded into [0, side], and whether it now travels the other way."""
+    folded = position - F32(2) * side * np.floor(position / (F32(2) * side))
+    return max(min(folded, F32(2) * side - folded), F32(0)), folded > side
 
 
 @inline

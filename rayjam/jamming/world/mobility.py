@@ -6,20 +6,13 @@ from typing import Any
 import numpy as np
 
 from rayjam.config.scenario import Mobility, Scenario
-from rayjam.jamming.kernels.fastmath import F32, cosine, inline, kernel, mix, normal_pair, sine
+from rayjam.jamming.kernels.fastmath import F32, cosine, inline, kernel, mix, normal_pair, reflect, sine
 
 
 @inline
 def gauss_markov(value: Any, mean: Any, memory: Any, noise: Any) -> Any:
     """Eqs. 1 and 2: k value + (1 - k) mean + sqrt(1 - k²) noise."""
     return memory * value + (F32(1) - memory) * mean + np.sqrt(F32(1) - memory * memory) * noise
-
-
-@inline
-def _reflect(position: Any, side: Any) -> tuple[Any, Any]:
-    """The position folded into [0, side], and whether it now travels the other way."""
-    folded = position - F32(2) * side * np.floor(position / (F32(2) * side))
-    return max(min(folded, F32(2) * side - folded), F32(0)), folded > side
 
 
 @kernel
@@ -34,8 +27,8 @@ def _move(
         speed = max(gauss_markov(speeds[i], mean_speed, speed_memory, speed_noise * speed_draw), F32(0))
         mean_heading = mean_headings[i]
         heading = gauss_markov(headings[i], mean_heading, heading_memory, heading_noise * heading_draw)
-        x[i], flipped_x = _reflect(x[i] + slot_s * speed * cosine(heading), width)
-        y[i], flipped_y = _reflect(y[i] + slot_s * speed * sine(heading), depth)
+        x[i], flipped_x = reflect(x[i] + slot_s * speed * cosine(heading), width)
+        y[i], flipped_y = reflect(y[i] + slot_s * speed * sine(heading), depth)
         # A side wall maps a heading h to half a turn - h, and a top or bottom wall to -h.
         offset, sign = F32(0.5) * F32(flipped_x), F32(1) - F32(2) * F32(flipped_x != flipped_y)
         speeds[i], headings[i], mean_headings[i] = (
