@@ -29,8 +29,9 @@ def find_header(text: TextFile) -> tuple[int, list[str]]:
     data = [index for index in data if 2 * len(rows[index]) > width]
     first = data[1] if len(data) > 1 and _names_channels(rows[data[0]], rows[data[1]]) else data[0]
     # Titles fill few cells; units may have a row of their own; R gives its index column no cell.
+    ends_in_delimiter = not rows[first][-1]
     header = [
-        [""] * (width - len(row)) + row
+        [*row, ""] if ends_in_delimiter else [""] * (width - len(row)) + row
         for index, row in rows.items()
         if index < first and width - len(row) in (0, 1) and 2 * sum(map(bool, row)) > width
     ]
@@ -57,7 +58,7 @@ def bin_edges_hz(names: list[str], corner: str) -> np.ndarray | None:
 
 
 def _is_mostly_data(row: list[str]) -> bool:
-    filled = [cell for cell in row[:50] if cell]
+    filled = [cell for cell in row[:50] if cell.strip("-")]
     data = sum(number(cell) is not None or bool(TIMESTAMP.search(cell)) for cell in filled)
     return len(row) > 1 and 2 * data > len(filled) and any(number(cell) is not None for cell in filled)
 

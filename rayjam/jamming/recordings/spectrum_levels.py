@@ -52,7 +52,7 @@ class LevelHistogram:
         """
         level_db = np.arange(len(self._counts)) / STEPS_PER_DB - LIMIT_DB
         count = self._counts.cumsum()
-        noise = QUIETEST_SHARE * count[-1]
+        noise = max(QUIETEST_SHARE * count[-1], min(12, count[-1] / 5))  # a few values show no spread
         while True:
             low_db, median_db = level_db[np.searchsorted(count, [0.16 * noise, 0.5 * noise])]
             spread_db = median_db - low_db

@@ -52,8 +52,9 @@ class SweepFile(Capture):
                 f"line {first_line} has {values} values, but its frequencies span {spanned} bins"
             )
         # Values beyond hz_high (rtl_power's repeat, and one more when it crops) are not bins.
-        counts = np.maximum(np.rint((high - low) / (step - STEP_ROUNDING_HZ)), 1)
-        counts[np.abs(counts - spanned) <= spanned / 50] = min(counts[segments[0]], values - repeats_last)
+        # hz_step is rounded, in old versions down to whole hertz, so it only bounds the number of bins.
+        bounds = (np.maximum(np.rint((high - low) / (step + error)), 1) for error in (1, -STEP_ROUNDING_HZ))
+        counts = np.clip(values - repeats_last, *bounds)
         places = np.arange(int(counts.max()))
         self._is_bin, self._columns = places < counts[:, None], FIRST_VALUE + places
         width = ((high - low) / counts)[:, None]
@@ -63,7 +64,7 @@ class SweepFile(Capture):
         # In a fixed hopping order the first segment always opens a sweep, even after one that lacks it.
         moves = np.diff(firsts.argsort().argsort()[segments]) % len(firsts)
         self._opener = int(segments[0]) if 4 * np.sum(moves == 1) > 3 * len(moves) else None
-        self.format = _tool(first, repeats_last)
+        self.format = _tool(first, high[0] - low[0], repeats_last)
         if all(0 <= (number(cell) or 0) < 1 for cell in first[FIRST_VALUE:]) and "e-" in "".join(first):
             self.doubt = f"its values look like linear power; give {KEY}.values=linear or {KEY}.values=db"
 
@@ -109,7 +110,9 @@ class SweepFile(Capture):
         return opens
 
 
-def _tool(row: list[str], repeats_last: bool) -> str:
-    if "." in row[1]:
-        return "hackrf_sweep"
-    return "soapy_power" if "." in row[2] and not repeats_last else "rtl_power"
+def _tool(row: list[str], width_hz: float, repeats_last: bool) -> str:
+    if repeats_last:
+        return "rtl_power"
+    if "." in row[2]:
+        return "soapy_power"
+    return "hackrf_sweep" if "." in row[1] or width_hz == 5e6 else "rtl_power"

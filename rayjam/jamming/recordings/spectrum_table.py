@@ -1,5 +1,6 @@
 """A table with a row for each time and a column for each channel or frequency."""
 
+import math
 import re
 from collections.abc import Iterator
 
@@ -57,7 +58,7 @@ class Table(Capture):
         self._counter, self._unit = None, 1.0
         if self._stamps:
             self.clock = "seconds"
-        elif counters := [column for column in labels if number(columns[column][0]) is not None]:
+        elif counters := [column for column in labels if None not in map(number, columns[column][:2])]:
             self._counter = min(counters, key=lambda column: not _words(names[column]) & TIME_WORDS)
             self._choose_clock(_words(names[self._counter]), cells.numbers(np.array([self._counter]))[:, 0])
         self.doubt = _doubt(self._values(cells), [names[column] for column in self._channels])
@@ -66,6 +67,10 @@ class Table(Capture):
         for cells in self._text.blocks(self._first_line, self._width):
             if self._stamps:
                 times = clock_seconds(*map(cells.text, self._stamps))
+                unread = np.flatnonzero(np.isnan(times))
+                for row, cell in zip(unread, cells.text(self._stamps[0], unread).to_pylist(), strict=True):
+                    if cell.isalpha() and number(cell) is None:
+                        raise InputError(f"line {cells.lines[row]}: {cell[:40]!r} is not a time")
             elif self._counter is not None:
                 times = cells.numbers(np.array([self._counter]))[:, 0] * self._unit
             else:
@@ -91,6 +96,8 @@ class Table(Capture):
             self.clock = "index"
         elif not np.any(times % 1 > 0):
             self.clock = "index" if np.any(np.abs(np.diff(times)) == 1) else "unknown unit"
+        elif 30_000 < times[0] < 60_000:
+            self.clock = "unknown unit"  # a spreadsheet's days, or seconds since midnight
 
 
 def _words(name: str) -> set[str]:
@@ -98,15 +105,16 @@ def _words(name: str) -> set[str]:
 
 
 def _is_label(name: str, sample: list[str], is_first: bool) -> bool:
-    """Whether a column holds an index or a time: by its name, or by its first cells."""
+    """Whether a column holds an index, a time or text: by its name, or by its first cells."""
     is_named = _words(name) & (INDEX_WORDS | TIME_WORDS) and ("unnamed" in name or not re.search(r"\d", name))
     if is_named or TIMESTAMP.search(sample[0]):
         return True
-    if not is_first:
-        return False
-    values = np.array([number(cell) for cell in sample], float)
-    counts_up = values[0] >= 0 and np.all(np.diff(values) >= 0)
-    return bool(counts_up and len(set(sample)) > max(2, len(sample) // 100))
+    numbers = [number(cell) for cell in sample]
+    values = [value for value in numbers if value is not None and math.isfinite(value)]
+    if not values:
+        return None in numbers
+    counts_up = values[0] >= 0 and values == sorted(values)
+    return is_first and counts_up and len(set(values)) > max(2, len(values) // 100)
 
 
 def _doubt(values: np.ndarray, names: list[str]) -> str | None:

@@ -17,6 +17,8 @@ from rayjam.errors import InputError
 
 BLOCK_CHARS, MAX_LINE_CHARS, HEAD_LINES = 1 << 21, 1 << 25, 200
 PADDING = ' \t"'
+# The first that most rows show is the delimiter. None is any white space, as between two numbers.
+DELIMITERS = {";": ";", None: r"^[^,]*\d +-?[\d.]+(\s|$)", "\t": r"[^,]\t", ",": ",", "|": r"\|"}
 # Windows' C runtime prints NaN and infinity as -1.#J, 1.#INF, -nan(ind) and the like.
 NOT_A_NUMBER = re.compile(r"|-+|\?|#?n/?a|null|none|-?1\.#\w*|-?nan\(\w*\)")
 
@@ -88,8 +90,10 @@ class TextFile:
         if not self.head:
             raise InputError("the file is empty")
         rows = [line for line in self.head.values() if not line.startswith("#")]
-        common = (mark for mark in "\t;,|" if 2 * sum(mark in row for row in rows) > len(rows))
-        self._delimiter = next(common, None)
+        counts = {
+            mark: sum(bool(re.search(sign, row[:500])) for row in rows) for mark, sign in DELIMITERS.items()
+        }
+        self._delimiter = next((mark for mark, count in counts.items() if 2 * count > len(rows)), None)
 
     def split(self, line: str) -> list[str]:
         return [cell.strip(PADDING) for cell in self._with_points(line).split(self._delimiter)]
