@@ -10,7 +10,8 @@ from rayjam.errors import InputError
 from rayjam.jamming.recordings.spectrum_text import TextFile, number
 
 TIMESTAMP = re.compile(r"\d:\d\d|^\d{1,4}([-/.])\w{1,3}\1\d{2,4}$")
-FREQUENCY = re.compile(r"(\d+(?:\.\d+)?(?:e\+?\d+)?)[ _(\[]*([kmg]?hz)|^f?_?(\d+(?:\.\d+)?(?:e\+?\d+)?)\b")
+NUMBER = r"(\d+(?:\.\d+)?(?:e\+?\d\d?)?)"
+FREQUENCY = re.compile(rf"{NUMBER}[ _(\[]*([kmg]?hz)|^f?_?{NUMBER}\b")
 HZ = {"hz": 1, "khz": 1e3, "mhz": 1e6, "ghz": 1e9}
 MIN_BARE_HZ = 1e6
 

@@ -26,7 +26,7 @@ def levels(values: np.ndarray, meaning: str | None) -> np.ndarray:
             raise InputError(f"{KEY}.values={meaning} is for a table of 0 and 1, but it holds {others[0]:g}")
         values = 1 - values if meaning == "good" else values
     elif meaning == "linear":
-        if (negative := values[np.isfinite(values) & (values < 0)]).size:
+        if (negative := values[values < 0]).size:
             raise InputError(f"linear power cannot be {negative[0]:g}; give {KEY}.values=db")
         with np.errstate(divide="ignore", invalid="ignore"):
             values = 10 * np.log10(values)

@@ -43,10 +43,10 @@ class SweepFile(Capture):
         _, firsts, segments = np.unique(rows[:, 0], return_index=True, return_inverse=True)
         self._segments = rows[firsts]
         low, high, step = self._segments.T
-        values, spanned = len(first) - FIRST_VALUE, round((rows[0, 1] - rows[0, 0]) / rows[0, 2])
-        repeats_last = values > spanned and first[-1] == first[-2]
         if not (np.all(high > low) and np.all(step > STEP_ROUNDING_HZ)):
             raise InputError("a row's hz_low, hz_high and hz_step do not describe a range of frequencies")
+        values, spanned = len(first) - FIRST_VALUE, round((rows[0, 1] - rows[0, 0]) / rows[0, 2])
+        repeats_last = values > spanned and first[-1] == first[-2]
         if abs(values - spanned) > 3 + spanned / 50:
             raise InputError(
                 f"line {first_line} has {values} values, but its frequencies span {spanned} bins"

@@ -58,7 +58,7 @@ class Table(Capture):
         self._counter, self._unit = None, 1.0
         if self._stamps:
             self.clock = "seconds"
-        elif counters := [column for column in labels if None not in map(number, columns[column][:2])]:
+        elif counters := [column for column in labels if set(map(number, columns[column])) != {None}]:
             self._counter = min(counters, key=lambda column: not _words(names[column]) & TIME_WORDS)
             self._choose_clock(_words(names[self._counter]), cells.numbers(np.array([self._counter]))[:, 0])
         self.doubt = _doubt(self._values(cells), [names[column] for column in self._channels])

@@ -60,7 +60,7 @@ class Cells:
         return pc.ascii_trim(self._cells.take(picks), PADDING)
 
     def numbers(self, columns: np.ndarray) -> np.ndarray:
-        """(rows, columns), with NaN for a missing value."""
+        """(rows, columns), with NaN for a missing or infinite value."""
         cells = self.text(columns)
         try:
             values = cells.cast(pa.float64())
@@ -73,7 +73,8 @@ class Cells:
                 place = f"line {self.lines[row]}, column {columns[column] + 1}"
                 raise InputError(f"{place}: {cell.as_py()[:40]!r} is not a number") from None
             values = pa.array(distinct, pa.float64()).take(coded.indices)
-        return values.to_numpy(zero_copy_only=False).reshape(-1, len(columns))
+        table = values.to_numpy(zero_copy_only=False).reshape(-1, len(columns))
+        return np.where(np.isinf(table), np.nan, table)
 
 
 class TextFile:
