@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.measure import Result
 
-SUITES = ("jamming", "interfaces", "localization", "service")
+SUITES = ("jamming", "simulator", "captures", "interfaces", "localization", "service")
 
 
 def line(result: Result) -> str:

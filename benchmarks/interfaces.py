@@ -12,8 +12,8 @@ import torch
 
 from benchmarks.measure import Result, seconds_per_call
 from rayjam.config import load_config
+from rayjam.config.jammer import BEHAVIOURS
 from rayjam.config.jamming import RULES, load_scenario
-from rayjam.config.scenario import BEHAVIOURS
 from rayjam.jamming import Simulator, parallel_env
 from rayjam.meta import Trainer
 from rayjam.policy import make_problem

@@ -14,7 +14,7 @@ import torch
 from benchmarks.measure import Result, seconds_per_call
 from examples.onnx_radio import Radio
 from rayjam.config import Overrides, load_config
-from rayjam.config.jamming import load_scenario
+from rayjam.config.jamming import AgentSettings, load_scenario
 from rayjam.jamming import Simulator
 from rayjam.jamming.agents.observation import Observer
 from rayjam.meta import FineTuner, Trainer
@@ -34,13 +34,16 @@ def training_rate(slots: int = 500) -> float:
 def simulator_costs(name: str, envs: int, slots: int) -> tuple[float, float]:
     """Seconds per agent-step and per co-channel link, with observations and mean actions."""
     scenario = load_scenario(name)
-    world, observer = Simulator(scenario, 0, envs=envs), Observer(scenario)
+    world, observer = (
+        Simulator(scenario, 0, envs=envs, locates_jammers=True),
+        Observer.of(scenario, AgentSettings()),
+    )
     actions = np.random.default_rng(0).integers(scenario.channels, size=(slots, envs, scenario.pairs))
 
     def run() -> None:
         for chosen in actions:
             world.step(chosen)
-            observer.lists(world)
+            observer.lists(world.readings)
 
     users = np.array(
         [np.bincount(row, minlength=scenario.channels) for row in actions.reshape(-1, scenario.pairs)]

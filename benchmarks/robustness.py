@@ -1,4 +1,4 @@
-"""A saved policy against the best rule that starves nobody, over sizes, thresholds and sensing faults.
+"""A saved policy against the decentralised rule with the best `fair_success`, over sizes and sensing faults.
 
 python -m benchmarks.robustness POLICY [key=value ...]
 
@@ -7,30 +7,26 @@ Every rule is tuned again for each setting, on validation tasks; the table shows
 
 import sys
 
-from benchmarks.tune_rules import GRIDS, merit, tuned
 from rayjam.config import load_config
 from rayjam.policy import Baseline, evaluate
 
 SIZES = [(30, 20), (30, 240), (200, 80), (300, 20), (300, 240)]
 FAULTS = ["jammers=0", "sensing.energy_error_db=3", "sensing.half_duplex=true", "sensing.scan_share=0.25"]
 SETTINGS = [*(f"pairs={pairs} channels={channels}" for pairs, channels in SIZES), *FAULTS]
-BUDGET = ["tasks.validation=1", "tasks.test=1"]
+RULES = ("random", "fixed", "fhss", "stay", "quietest", "listen", "bandit", "forecast")
+BUDGET = ["tasks.validation=2", "tasks.test=1"]
 
 
 def described(report: dict) -> str:
-    return " / ".join(f"{report[metric]:.3f}" for metric in report["headline"])
+    return " / ".join(f"{report[metric]:.3f}" for metric in ("fair_success", "success_rate", "starved_share"))
 
 
 def row(policy: str, scenario: str, setting: str, extra: list[str]) -> str:
     world = [f"scenario={scenario}", *(f"scenario.{word}" for word in setting.split()), *BUDGET]
     config = load_config("mmfq", world)
-    rules = [
-        evaluate(Baseline(name, config), tuned(name, [*world, "scenario.slots=1000"], passes=1))
-        for name in GRIDS
-    ]
-    best = max([*rules, *(evaluate(Baseline(name, config)) for name in ("random", "fixed"))], key=merit)
+    best = max((evaluate(Baseline(name, config)) for name in RULES), key=lambda one: one["fair_success"])
     ours = evaluate(policy, [*world, *extra], compare=False)
-    gap = ours["success_rate"] - best["success_rate"]
+    gap = ours["fair_success"] - best["fair_success"]
     return f"| {scenario} | {setting} | {described(ours)} | {best['policy']} {described(best)} | {gap:+.3f} |"
 
 

@@ -10,7 +10,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rayjam.api import adapt, evaluate, load_policy, resume, sweep, train
+    from rayjam.api import adapt, evaluate, inspect, load_policy, resume, sweep, train
     from rayjam.errors import InputError, RunError
     from rayjam.studies import compare, replot, reproduce
 
@@ -21,6 +21,7 @@ __all__ = [
     "adapt",
     "compare",
     "evaluate",
+    "inspect",
     "load_policy",
     "replot",
     "reproduce",

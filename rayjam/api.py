@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rayjam.config import Overrides, RunConfig, load_config, override, parse_overrides
+from rayjam.errors import InputError
 from rayjam.service.progress import Listener, ignore
 
 if TYPE_CHECKING:
@@ -109,3 +110,16 @@ def adapt(
     from rayjam.service import policies
 
     return policies.adapt(policy, changes, folder)
+
+
+def inspect(
+    source: str | Path, overrides: Overrides = (), *, draw: str | Path | None = None
+) -> dict[str, Any]:
+    """How a spectrum capture, a flight log or a scenario was read. `draw` is a folder for pictures of it."""
+    changes = _changes(overrides, {})
+    from rayjam.jamming import inspection
+
+    try:
+        return inspection.inspect(str(source), changes, None if draw is None else Path(draw))
+    except OSError as error:
+        raise InputError(f"cannot use {error.filename}: {error.strerror}") from None

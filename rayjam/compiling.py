@@ -51,8 +51,9 @@ def source_digest(module: str) -> str:
 
 @cache
 def _source(module: str) -> bytes:
-    path = PACKAGE.parent / f"{module.replace('.', '/')}.py"
-    return path.read_bytes() if path.is_file() else b""
+    place = PACKAGE.parent / module.replace(".", "/")
+    paths = (place.with_name(f"{place.name}.py"), place / "__init__.py")
+    return b"".join(path.read_bytes() for path in paths if path.is_file())
 
 
 @cache

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import rayjam
-from rayjam.cli import clusters, locate, policies, runs, studies
+from rayjam.cli import clusters, inspect, locate, policies, runs, studies
 from rayjam.errors import InputError, RunError
 from rayjam.service.network import redact
 from rayjam.service.progress import Interrupted
@@ -58,6 +58,7 @@ for command in (
     runs.train,
     policies.evaluate,
     policies.adapt,
+    inspect.inspect,
     locate.locate,
     policies.export,
     runs.presets,

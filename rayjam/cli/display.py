@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from rayjam.service.training import Result
 
 LINE_SECONDS = 10
-MOST_TASKS_LISTED = 8
+MOST_TASKS_LISTED = 30
+LOST_TO = "lost_to_"
 
 
 class _Estimate:
@@ -130,16 +131,39 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], title: st
 
 
 def print_scores(report: Mapping[str, Any]) -> None:
-    tasks, metrics = list(report["tasks"]), report["headline"]
-    where = f"task {tasks[0]}" if len(tasks) == 1 else f"{len(tasks)} {report['split']} tasks"
-    rows = [[name, *(float(scores[metric]) for metric in metrics)] for name, scores in score_rows(report)]
-    print_table(["policy", *metrics], rows, f"Scores on {where}")
-    if 1 < len(tasks) <= MOST_TASKS_LISTED:
+    tasks, headline, key = report["tasks"], report["headline"], report.get("grouped_by")
+    metrics, named = [*headline, *report.get("also_shown", ())], score_rows(report)
+    where = f"{len(tasks)} {report['split']} tasks"
+    if len(tasks) == 1:
+        ((task, facts),) = tasks.items()
+        where = f"task {task}" + (f": {facts['description']}" if "description" in facts else "")
+    print_table(["policy", *metrics], _rows(named, metrics), f"Scores on {where}")
+
+    if len(groups := report.get(f"by_{key}", {})) > 1:
+        columns = [score_rows({**group, "policy": report["policy"]}) for group in groups.values()]
         rows = [
-            [task, *(float(scores[metric]) for metric in metrics)] for task, scores in report["tasks"].items()
+            [row[0][0], *(scores[report["objective"]] for _, scores in row)]
+            for row in zip(*columns, strict=True)
         ]
         print()
-        print_table(["task", *metrics], rows, f"{score_rows(report)[0][0]}, by task")
+        print_table(["policy", *groups], rows, f"{report['objective']}, by {key}")
+    if causes := [metric for metric in report if metric.startswith(LOST_TO)]:
+        print()
+        print_table(
+            ["policy", *(one.removeprefix(LOST_TO) for one in causes)],
+            _rows(named, causes),
+            "Share of slots lost to each",
+        )
+    if 1 < len(tasks) <= MOST_TASKS_LISTED:
+        texts = ["description"] * all("description" in facts for facts in tasks.values())
+        print()
+        print_table(
+            ["task", *texts, *headline], _rows(tasks.items(), [*texts, *headline]), f"{named[0][0]}, by task"
+        )
+
+
+def _rows(named: Iterable[tuple[str, Mapping[str, Any]]], keys: Sequence[str]) -> list[list[Any]]:
+    return [[name, *(scores[key] for key in keys)] for name, scores in named]
 
 
 def print_ranking(summary: Mapping[str, Any], most: int = 30) -> None:

@@ -6,18 +6,31 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from rayjam.config.loading import include, merge
-from rayjam.config.run import RunConfig
+from rayjam.config.loading import layers_of, merge
+from rayjam.config.run import Included, Layer, RunConfig
 from rayjam.config.scenario import Scenario
+from rayjam.config.scenario_changes import SCENARIOS, changed
+from rayjam.config.scenario_layers import compose
 from rayjam.config.settings import Settings, suggestion, validate
 from rayjam.config.space import Space
 
-SCENARIOS = Path(__file__).parent / "scenarios"
-RULES = ("random", "fixed", "sacrifice", "stay", "quietest", "listen", "bandit", "central")
+RULES = (
+    "random",
+    "fixed",
+    "sacrifice",
+    "fhss",
+    "stay",
+    "quietest",
+    "listen",
+    "bandit",
+    "forecast",
+    "best-fixed",
+    "central",
+)
 REWARDS = ("own", "cooperative", "fair")
 MAX_PER_PAIR_WEIGHTS = 30_000_000
 MAX_MODELLED_PAIRS = 2000
-"""`central` and the closed-form rewards hold a pairs × pairs matrix."""
+"""`central`, `best-fixed` and the closed-form rewards hold a pairs × pairs matrix."""
 
 
 class AgentSettings(Settings):
@@ -28,13 +41,16 @@ class AgentSettings(Settings):
     hidden: int = Field(50, ge=1, le=1024)
     observation: Literal["paper", "sensing"] = "paper"
     mean_action: bool = True
+    reading_ages: bool = False
+    """Per-pair networks and the environment: also observe how old each channel's reading is."""
     idle: bool = False
     reward: str = "own"
     """`own`, `cooperative`, `fair`, or `package.module:function`."""
     fairness: float = Field(1.0, ge=0, le=8)
     """The fair reward weights a pair by (its running success + 0.05) to the power of minus this."""
     transmit_cost: float = Field(0.0, ge=0, le=1)
-    """Taken off the reward for every transmission, so that idling beats a transmission that adds nothing."""
+    """Taken off the reward for every transmission, so that idling beats one that adds nothing.
+    At a lower power level it is less in proportion."""
     success_memory: float = Field(0.99, ge=0, lt=1)
     """The share of its running success that a pair keeps in each slot."""
     learning_success_memory: float | None = Field(None, ge=0, lt=1)
@@ -75,7 +91,7 @@ class TaskCounts(Settings):
 
 
 class JammingConfig(RunConfig):
-    includes: ClassVar[dict[str, tuple[Path, str]]] = {"scenario": (SCENARIOS, "paper")}
+    includes: ClassVar[dict[str, Included]] = {"scenario": Included(SCENARIOS, compose)}
     test_keys: ClassVar[tuple[str, ...]] = ("scenario",)
     whole: ClassVar[set[str]] = {"mix"}
     baseline_presets: ClassVar[dict[str, str]] = dict.fromkeys(RULES, "mmfq")
@@ -100,7 +116,10 @@ class JammingConfig(RunConfig):
         for key, domain in self.mix.items():
             for value in domain.corners:
                 varied = vary(self.scenario, firsts | {key: value}, f"mix.{key}")
-                sizes = {(one.pairs, one.channels, one.jammers) for one in (varied, self.scenario)}
+                sizes = {
+                    (one.pairs, one.channels, one.jammers, len(one.radio.levels_dbm))
+                    for one in (varied, self.scenario)
+                }
                 if len(sizes) > 1 and self.agent.network == "per-pair":
                     raise ValueError("mix changes a size, which per-pair networks cannot follow; set mix={}")
         return self
@@ -108,16 +127,17 @@ class JammingConfig(RunConfig):
 
 def vary(scenario: Scenario, drawn: Mapping[str, Any], source: str = "mix") -> Scenario:
     """The scenario with values drawn from a `mix` laid over it."""
-    data = scenario.model_dump()
+    changes: dict[str, Any] = {}
     for key, value in drawn.items():
-        data = merge(data, value if isinstance(value, Mapping) else {key: value})
+        changes = merge(changes, value if isinstance(value, Mapping) else {key: value})
+    data = changed(scenario.model_dump(mode="json"), changes)
+    if data["channels"] != scenario.channels and "spectrum" not in changes:
+        data["spectrum"] = {}  # a capture belongs to its band
     return validate(Scenario, data, source)
 
 
 def load_scenario(source: str | Path | Scenario = "paper", **changes: Any) -> Scenario:
     """A named scenario or a YAML file, with changes such as `pairs=50` or `jammer={"width": 4}`."""
-    if isinstance(source, Scenario):
-        data = source.model_dump()
-    else:
-        data = merge(*(include(one, Path(), SCENARIOS, "scenario") for one in ("paper", source)))
-    return validate(Scenario, merge(data, changes), "scenario")
+    base = source.model_dump(mode="json") if isinstance(source, Scenario) else source
+    layers = [*layers_of(base, Path(), SCENARIOS, "scenario"), Layer(changes, Path())]
+    return validate(Scenario, compose(layers), "scenario")

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rayjam.config.run import RunConfig
-from rayjam.config.settings import import_object, suggestion, validate
+from rayjam.config.run import Included, Layer, RunConfig
+from rayjam.config.settings import Settings, import_object, suggestion, validate
 from rayjam.config.yaml_files import dump_yaml, parse_yaml, read_yaml
 from rayjam.errors import InputError
 
@@ -24,22 +24,20 @@ ConfigT = TypeVar("ConfigT", bound=RunConfig)
 
 def load_config(source: str | Path | Mapping[str, Any] | None = None, overrides: Overrides = ()) -> RunConfig:
     """Read a preset, a YAML file or a mapping, follow its `extends`, and apply the overrides."""
-    layers = _layers(DEFAULT_PRESET if source is None else source, Path(), PRESETS, "preset")
-    layers.append((parse_overrides(overrides), Path()))
-    problems = [layer["problem"] for layer, _ in layers if "problem" in layer]
+    layers = layers_of(DEFAULT_PRESET if source is None else source, Path(), PRESETS, "preset")
+    layers.append(Layer(parse_overrides(overrides), Path()))
+    problems = [layer.data["problem"] for layer in layers if "problem" in layer.data]
     if not problems:
         raise InputError(f"{source} needs 'extends: PRESET' or 'problem: NAME'")
     model = config_type(str(problems[-1]))
-    data = {key: include(default, Path(), folder, key) for key, (folder, default) in model.includes.items()}
-    for layer, folder in layers:
-        data = _apply(model, data, layer, folder)
-    return validate(model, data, str(source) if isinstance(source, str | Path) else "")
+    return validate(model, _merged(model, layers), str(source) if isinstance(source, str | Path) else "")
 
 
 def override(config: ConfigT, overrides: Overrides) -> ConfigT:
     """A copy of `config` with the overrides applied."""
     model = type(config)
-    return validate(model, _apply(model, config.model_dump(mode="json"), parse_overrides(overrides), Path()))
+    layers = [Layer(data, Path()) for data in (config.model_dump(mode="json"), parse_overrides(overrides))]
+    return validate(model, _merged(model, layers))
 
 
 def dump_config(config: RunConfig) -> str:
@@ -81,42 +79,74 @@ def parse_overrides(overrides: Overrides) -> Data:
     return parsed
 
 
-def include(source: Any, folder: Path, named: Path, kind: str) -> Data:
-    """The merged content of a named file, a user's file or a mapping, with all that it extends."""
-    data: Data = {}
-    for layer, _ in _layers(source, folder, named, kind):
-        data = merge(data, layer)
-    return data
-
-
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Data:
-    """`base` with `changes` laid over it; mappings merge, and a dotted key reaches into them."""
+    """`base` with `changes` laid over it; mappings merge, and a dotted key reaches into them.
+
+    In a list of mappings, a key that is a number reaches that one, and any other key reaches them all.
+    """
     merged = dict(base)
     for key, value in changes.items():
         head, dot, rest = str(key).partition(".")
-        change = {rest: value} if dot else value
+        change, old = {rest: value} if dot else value, merged.get(head)
         if isinstance(change, Mapping):
-            old = merged.get(head)
-            change = merge(old if isinstance(old, Mapping) else {}, change)
+            is_list = isinstance(old, list) and old and all(isinstance(one, Mapping) for one in old)
+            change = (
+                _merge_each(old, change, head)
+                if is_list
+                else merge(old if isinstance(old, Mapping) else {}, change)
+            )
         merged[head] = change
     return merged
 
 
-def _apply(model: type[RunConfig], data: Data, layer: Data, folder: Path) -> Data:
-    layer, data = (
-        dict(layer),
-        {key: value for key, value in data.items() if key not in model.whole & set(layer)},
-    )
-    for key, (named, default) in model.includes.items():
-        value = layer.get(key)
-        if isinstance(value, str | Path) or (isinstance(value, Mapping) and "extends" in value):
-            whole = include(layer.pop(key), folder, named, key)
-            data[key] = merge(include(default, folder, named, key), whole)
-    return merge(data, dict(sorted(layer.items(), key=lambda item: str(item[0]).count("."))))
+def _merge_each(mappings: Any, changes: Mapping[str, Any], name: str) -> list[Data]:
+    for_all = merge({}, changes)
+    own = {int(key): for_all.pop(key) for key in list(for_all) if key.isdecimal()}
+    for place, change in own.items():
+        if place >= len(mappings) or not isinstance(change, Mapping):
+            raise InputError(f"{name}.{place}: give {name}.N.KEY, with N from 0 to {len(mappings) - 1}")
+    return [merge(merge(one, for_all), own.get(place, {})) for place, one in enumerate(mappings)]
 
 
-def _layers(source: Any, folder: Path, named: Path, kind: str, depth: int = 0) -> list[tuple[Data, Path]]:
-    """The chain of `extends`, base first, each with the folder that its file names are relative to."""
+def _merged(model: type[RunConfig], layers: list[Layer]) -> Data:
+    data: Data = {}
+    for layer in layers:
+        kept = {key: value for key, value in data.items() if key not in model.whole & set(layer.data)}
+        own = {key: value for key, value in layer.data.items() if _head(key) not in model.includes}
+        data = merge(kept, _shallowest_first(own))
+    for key, included in model.includes.items():
+        data[key] = included.compose(_included_layers(key, included, layers))
+    return data
+
+
+def _included_layers(key: str, included: Included, layers: list[Layer]) -> list[Layer]:
+    """A name or a file replaces all that came before it."""
+    found: list[Layer] = []
+    for layer in layers:
+        value = layer.data.get(key, {})
+        value = value.model_dump(mode="json") if isinstance(value, Settings) else value
+        if not isinstance(value, str | Path | Mapping):
+            raise InputError(f"{key}: should be a name, a file or 'key: value' settings, not {value!r:.60}")
+        kept = found if isinstance(value, Mapping) and "extends" not in value else []
+        changes = {
+            name.partition(".")[2]: change
+            for name, change in _shallowest_first(layer.data).items()
+            if _head(name) == key != name
+        }
+        found = [*kept, *layers_of(value, layer.folder, included.folder, key), Layer(changes, layer.folder)]
+    return found
+
+
+def _head(key: Any) -> str:
+    return str(key).partition(".")[0]
+
+
+def _shallowest_first(changes: Data) -> Data:
+    return dict(sorted(changes.items(), key=lambda item: str(item[0]).count(".")))
+
+
+def layers_of(source: Any, folder: Path, named: Path, kind: str, depth: int = 0) -> list[Layer]:
+    """The chain of `extends`, base first."""
     if depth > 20:
         raise InputError(f"'extends' goes round in a circle at {source}")
     if isinstance(source, Mapping):
@@ -126,7 +156,8 @@ def _layers(source: Any, folder: Path, named: Path, kind: str, depth: int = 0) -
         layer, folder = {"name": path.stem[:100]} | read_yaml(path), path.parent
         _refuse_repeats(layer, path)
     base = layer.pop("extends", None)
-    return [*([] if base is None else _layers(base, folder, named, kind, depth + 1)), (layer, folder)]
+    bases = [] if base is None else layers_of(base, folder, named, kind, depth + 1)
+    return [*bases, Layer(layer, folder, is_file=not isinstance(source, Mapping))]
 
 
 def _find(source: str, folder: Path, named: Path, kind: str) -> Path:

@@ -1,12 +1,30 @@
 """Settings that every problem shares."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from rayjam.config.service import ServiceSettings
 from rayjam.config.settings import Settings
+
+
+class Layer(NamedTuple):
+    """One file's settings, or one set of overrides."""
+
+    data: dict[str, Any]
+    folder: Path
+    """What the file names in it are relative to."""
+    is_file: bool = False
+
+
+class Included(NamedTuple):
+    """A key whose value may be a name or a file."""
+
+    folder: Path
+    """Of the named files."""
+    compose: Callable[[list[Layer]], dict[str, Any]]
 
 
 class MetaSettings(Settings):
@@ -68,8 +86,7 @@ class AdaptSettings(Settings):
 class RunConfig(ServiceSettings):
     """A whole run. Each problem adds its own keys in a subclass."""
 
-    includes: ClassVar[dict[str, tuple[Path, str]]] = {}
-    """Keys whose value may be a name or a file: the folder of the named files, and the default name."""
+    includes: ClassVar[dict[str, Included]] = {}
     test_keys: ClassVar[tuple[str, ...]] = ()
     """Keys that set what a policy is tested on; a comparison wants them equal for all its subjects."""
     whole: ClassVar[set[str]] = set()

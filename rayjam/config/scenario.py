@@ -1,14 +1,25 @@
 """The simulated world of the anti-jamming problem. The values are in scenarios/*.yaml."""
 
-import math
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, TypeAdapter, field_validator, model_validator
 
-from rayjam.config.settings import Settings, suggestion
+from rayjam.config.derived import MAX_CHANNELS, MAX_JAMMERS
+from rayjam.config.flights import FlightSettings
+from rayjam.config.jammer import MAX_LEAKING_CHANNELS, JammerSettings
+from rayjam.config.rules import RuleSettings
+from rayjam.config.saved_scenarios import reopened
+from rayjam.config.scenario_changes import FORMAT_VERSION
+from rayjam.config.settings import Settings
+from rayjam.config.spectrum import SpectrumSettings
 
-BEHAVIOURS = ("markov", "sweep", "comb", "barrage", "reactive", "follower", "bandit")
-MAX_CELLS = 1_000_000
+MAX_GROUPS = 16
+MODELLED_HEIGHTS_M = {"rma-av": (10, 300), "uma-av": (22.5, 300), "umi-av": (22.5, 300)}
+"""Where each model of TR 36.777 holds."""
+
+Height = Annotated[float, Field(ge=0, le=100_000, strict=True)]
+TransmitPower = Annotated[float, Field(ge=-50, le=80)]
+GroundLoss = Literal["rma-av", "uma-av", "umi-av", "suburban", "urban", "dense-urban", "high-rise"]
 
 
 class Mobility(Settings):
@@ -23,17 +34,30 @@ class Mobility(Settings):
 
 
 class Radio(Settings):
-    power_dbm: float = Field(ge=-50, le=80)
+    power_dbm: TransmitPower
+    """Full power."""
+    power_levels_dbm: list[TransmitPower] | None = Field(min_length=1, max_length=16)
+    """The levels that a pair chooses from in each slot. Null: `power_dbm` alone."""
     noise_dbm: float = Field(ge=-180, le=0)
+    """In one channel, before the noise figure."""
     noise_figure_db: float = Field(ge=0, le=50)
     antenna_gain_dbi: float = Field(ge=-30, le=50)
     """At each end of every link."""
     bandwidth_hz: PositiveFloat
+    """Of one channel."""
+    carrier_hz: float = Field(ge=1e6, le=1e12)
+    """The centre of the band."""
     path_loss: Literal["log-distance", "free-space"]
     loss_at_1km_db: float = Field(ge=0, le=250)
     loss_exponent: float = Field(ge=1, le=6)
-    carrier_hz: float = Field(ge=1e6, le=1e12)
-    """Used by `free-space`, in place of the two values above."""
+    ground_loss: GroundLoss | None
+    """For jammers on the ground: a model of TR 36.777, or an environment of Al-Hourani et al."""
+    shadowing_db: float = Field(ge=0, le=30)
+    """The standard deviation on a link between two drones."""
+    shadowing_distance_m: PositiveFloat
+    """Shadowing's correlation falls to 1 / e over this distance flown."""
+    leakage_db: list[NonNegativeFloat] = Field(max_length=MAX_LEAKING_CHANNELS)
+    """How far a transmission is down in the next channel on each side, in the one after, and so on."""
     fading: Literal["rayleigh", "rician", "none"]
     rician_k_db: float = Field(ge=-50, le=50)
     fading_correlation: float = Field(ge=0, le=0.9999)
@@ -43,129 +67,132 @@ class Radio(Settings):
     switch_cost: float = Field(ge=0, le=1)
     """The share of a slot's transmission that is lost on tuning to another channel."""
 
+    @property
+    def levels_dbm(self) -> list[float]:
+        return self.power_levels_dbm or [self.power_dbm]
+
+    @property
+    def noise_floor_dbm(self) -> float:
+        return self.noise_dbm + self.noise_figure_db
+
+    @model_validator(mode="after")
+    def _levels_end_at_full_power(self) -> Self:
+        if len(set(self.levels_dbm)) < len(self.levels_dbm):
+            raise ValueError("power_levels_dbm lists a level twice")
+        if max(self.levels_dbm) != self.power_dbm:
+            raise ValueError("power_dbm is not the highest of power_levels_dbm; set only the levels")
+        return self
+
 
 class Sensing(Settings):
+    threshold_db: float = Field(gt=0, le=200)
+    """A channel is flagged as jammed when its energy in the quiet part is this far over the noise floor."""
     missed_detection: float = Field(ge=0, le=1)
     false_alarm: float = Field(ge=0, le=1)
     energy_error_db: float = Field(ge=0, le=30)
-    """The standard deviation of a normal error on each reading."""
+    """The standard deviation of a normal error on each energy reading."""
     half_duplex: bool
     """A radio cannot sense the channel that it transmits on."""
     scan_share: float = Field(gt=0, le=1)
     """The share of the band that is sensed in a slot; other channels keep their last reading."""
 
     @property
-    def shared_view(self) -> bool:
-        """Whether all radios see the same jammed channels."""
+    def is_exact(self) -> bool:
+        """Whether every flag is renewed in every slot, with no error."""
         return not (self.missed_detection or self.false_alarm or self.half_duplex or self.scan_share < 1)
-
-
-class JammerSettings(Settings):
-    behaviour: list[str] = Field(min_length=1)
-    """A task takes one of these for all its jammers: a built-in name, or `package.module:Class`."""
-    power_dbm: float = Field(ge=-50, le=100)
-    """On each channel that it covers."""
-    width: PositiveInt
-    dwell_s: PositiveFloat
-    speed_m_s: float = Field(ge=0, le=1000)
-    grid: tuple[PositiveInt, PositiveInt, PositiveInt]
-    ceiling_m: float = Field(ge=0, le=100_000)
-    """The height of the grid's top layer; the lowest is on the ground."""
-    cells: list[int] | None
-    """One grid cell for each jammer. It replaces the drawn placement in validation and test tasks."""
-    matrix: list[list[NonNegativeFloat]] | None
-    """Markov: given transition probabilities. Null draws them for each task."""
-    successors: list[PositiveFloat] | None = Field(min_length=1)
-    """Markov: each channel has this many drawn successors, with these probabilities. Null: dense rows."""
-    steps: list[int] = Field(min_length=1)
-    """Sweep: the channels moved in a hop, for training and validation tasks."""
-    test_steps: list[int] = Field(min_length=1)
-    delay_slots: int = Field(ge=1, le=1000)
-    """Follower: how old the channel is that it hops to."""
-    reaction_s: NonNegativeFloat
-    """Reactive: the time from the start of a transmission until it strikes."""
-    change_slot: PositiveInt | None
-    """At this slot the jammers draw a new behaviour, pattern and placement."""
-
-    @field_validator("behaviour", mode="before")
-    @classmethod
-    def _known_behaviours(cls, value: object) -> object:
-        names = [value] if isinstance(value, str) else value
-        for name in names if isinstance(names, list) else ():
-            if name not in BEHAVIOURS and ":" not in str(name):
-                raise ValueError(f"unknown behaviour '{name}'{suggestion(str(name), BEHAVIOURS)}")
-        return names
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        cells = math.prod(self.grid)
-        if not 5 <= cells <= MAX_CELLS:
-            raise ValueError(f"grid has {cells:,} cells; the limits are 5 and {MAX_CELLS:,}")
-        if any(not 0 <= cell < cells for cell in self.cells or ()):
-            raise ValueError(f"cells must be from 0 to {cells - 1}")
-        for name, rows in (("matrix", self.matrix or []), ("successors", [self.successors or [1]])):
-            if any(abs(sum(row) - 1) > 1e-3 for row in rows):
-                raise ValueError(f"{name} holds probabilities that do not sum to 1")
-        return self
-
-
-class RuleSettings(Settings):
-    """The baselines' own settings, which `benchmarks/tune_rules.py` tunes for a scenario."""
-
-    stay_failures: int = Field(ge=1)
-    quietest_failures: int = Field(ge=1)
-    quietest_chance: float = Field(gt=0, le=1)
-    quietest_flees: bool
-    """Also hop when the own channel is sensed as jammed."""
-    listen_free_db: float
-    """A channel is free below this energy over the noise floor."""
-    listen_chance: float = Field(gt=0, le=1)
-    listen_hold: int = Field(ge=1)
-    bandit_memory: float = Field(ge=0, lt=1)
-    bandit_prior: float = Field(ge=0, le=1)
-    """The success that it expects of an untried channel..."""
-    bandit_prior_slots: float = Field(gt=0)
-    """...counted as this many slots of evidence."""
-    bandit_flees: bool
 
 
 class Scenario(Settings):
     name: str
     pairs: int = Field(ge=1, le=50_000)
-    channels: int = Field(ge=2, le=1024)
-    jammers: int = Field(ge=0, le=256)
+    channels: int = Field(ge=2, le=MAX_CHANNELS)
+    jammers: int = Field(ge=0, le=MAX_JAMMERS)
+    """In all groups together."""
     sinr_threshold_db: float = Field(ge=-30, le=100)
     slots: int = Field(ge=1, le=1_000_000)
     """In an episode."""
     slot_s: PositiveFloat
     transmit_s: PositiveFloat
-    """The end of each slot; the rest goes to sensing and deciding."""
+    """The end of each slot; the rest is the quiet part, for sensing and deciding."""
     area_m: tuple[float, float]
-    altitude_m: float = Field(ge=0, le=100_000)
+    altitude_m: float | tuple[float, float]
+    """One height for all drones, or the range that each one's is drawn from."""
     pair_range_m: float = Field(ge=1, le=100_000)
     neighbour_range_m: float = Field(ge=0, le=1_000_000)
     mobility: Mobility
+    flights: FlightSettings = FlightSettings()
     radio: Radio
     sensing: Sensing
-    jammer: JammerSettings
+    jammer: JammerSettings | list[JammerSettings]
+    spectrum: SpectrumSettings = SpectrumSettings()
     rules: RuleSettings
+    pinned: list[str]
+    """The keys that the user has set, and that are therefore never derived or tuned."""
+    format_version: int
+
+    @property
+    def groups(self) -> list[tuple[JammerSettings, int]]:
+        """Each group of jammers, with its number of them."""
+        if isinstance(self.jammer, JammerSettings):
+            return [(self.jammer, self.jammers if self.jammer.count is None else self.jammer.count)]
+        return [(group, group.count or 0) for group in self.jammer]
+
+    @property
+    def heights_m(self) -> tuple[float, float]:
+        """The lowest and the highest."""
+        ends = self.altitude_m if isinstance(self.altitude_m, tuple) else (self.altitude_m,)
+        return min(ends), max(ends)
+
+    @property
+    def change_slot(self) -> int | None:
+        """The first slot at which a group of jammers changes."""
+        return min((group.change_slot for group, _ in self.groups if group.change_slot), default=None)
+
+    def cropped(self, pairs: int) -> Self:
+        """With at most this many pairs, at the same density."""
+        scale = min(pairs / self.pairs, 1) ** 0.5
+        area_m = self.area_m if self.flights.files else tuple(scale * side for side in self.area_m)
+        return self.model_copy(update={"pairs": min(pairs, self.pairs), "area_m": area_m})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _of_this_format(cls, data: Any) -> Any:
+        is_older = isinstance(data, dict) and data.get("format_version") != FORMAT_VERSION
+        return reopened(data) if is_older else data
+
+    @field_validator("jammer", "altitude_m", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any, info: Any) -> Any:
+        """Left to a union, one mistake would be reported once for each form."""
+        one, several = _FORMS[info.field_name]
+        return (several if isinstance(value, list | tuple) else one).validate_python(value)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        jammer, channels = self.jammer, self.channels
+        low, high = MODELLED_HEIGHTS_M.get(str(self.radio.ground_loss), self.heights_m)
+        counted = sum(count for _, count in self.groups)
         faults = {
             "area_m must be from 1 m to 1,000 km a side": not all(1 <= side <= 1e6 for side in self.area_m),
             "transmit_s exceeds slot_s": self.transmit_s > self.slot_s,
-            "jammer.dwell_s is below the limit of a tenth of slot_s": jammer.dwell_s < self.slot_s / 10,
-            f"jammer.width exceeds the {channels} channels": jammer.width > channels,
-            f"jammer.successors outnumber the {channels} channels": len(jammer.successors or ()) > channels,
-            f"jammer.matrix must be {channels} by {channels}": jammer.matrix is not None
-            and {len(jammer.matrix), *map(len, jammer.matrix)} != {channels},
-            f"jammer.cells needs a cell for each of the {self.jammers} jammers": jammer.cells is not None
-            and len(jammer.cells) != self.jammers,
-            "jammer.change_slot is not below slots": (jammer.change_slot or 0) >= self.slots,
+            f"jammers is {self.jammers}, but the groups' counts sum to {counted}": counted != self.jammers,
+            f"radio.ground_loss={self.radio.ground_loss} holds for an altitude_m from {low} to {high}": not (
+                self.flights.files or low <= self.heights_m[0] <= self.heights_m[1] <= high
+            ),
         }
-        for message, found in faults.items():
-            if found:
+        for place, (group, count) in enumerate(self.groups):
+            key = f"jammer.{place}" if isinstance(self.jammer, list) else "jammer"
+            found = group.faults(count, self.channels, self.slots, self.slot_s)
+            faults |= {f"{key}.{message}": is_found for message, is_found in found.items()}
+        for message, is_found in faults.items():
+            if is_found:
                 raise ValueError(message)
         return self
+
+
+_FORMS: dict[str, tuple[TypeAdapter, TypeAdapter]] = {
+    "altitude_m": (TypeAdapter(Height), TypeAdapter(tuple[Height, Height])),
+    "jammer": (
+        TypeAdapter(JammerSettings),
+        TypeAdapter(Annotated[list[JammerSettings], Field(min_length=1, max_length=MAX_GROUPS)]),
+    ),
+}

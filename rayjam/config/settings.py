@@ -80,7 +80,8 @@ def import_object(path: str) -> Any:
 def _describe(model: type[BaseModel], fault: Any) -> str:
     key = ".".join(str(part) for part in fault["loc"])
     if fault["type"] == "extra_forbidden":
-        return f"unknown key '{key}'{suggestion(key, dotted_keys(model))}"
+        unnumbered = ".".join(part for part in fault["loc"] if isinstance(part, str))
+        return f"unknown key '{key}'{suggestion(unnumbered, dotted_keys(model))}"
     if fault["type"] == "missing":
         return f"missing key '{key}'"
     if fault["type"] == "value_error":

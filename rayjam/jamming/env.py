@@ -15,11 +15,12 @@ from rayjam.errors import InputError
 from rayjam.jamming.agents.observation import Observer
 from rayjam.jamming.agents.rewards import Rewarder
 from rayjam.jamming.tasks import parse_task_name
+from rayjam.jamming.world.readings import Readings
 from rayjam.jamming.world.simulator import Simulator
 
-Viewer = Callable[[Simulator], Callable[[], np.ndarray]]
-"""Given a fresh world, a function that returns each slot's observations, (pairs, size)."""
-VIEW_KEYS = ("observation", "mean_action", "idle", "reward")
+Viewer = Callable[[Readings], Callable[[], np.ndarray]]
+"""Given a fresh episode's readings, a function that returns each slot's observations, (pairs, size)."""
+VIEW_KEYS = ("observation", "mean_action", "reading_ages", "idle", "reward")
 
 
 class JammingEnv(ParallelEnv):
@@ -51,7 +52,7 @@ class JammingEnv(ParallelEnv):
         box = spaces.Box(-np.inf, np.inf, self._observe().shape[1:], np.float32)
         self.observation_spaces = dict.fromkeys(self.possible_agents, box)
         self.action_spaces: dict[str, spaces.Space] = {
-            name: spaces.Discrete(scenario.channels + agent.idle) for name in self.possible_agents
+            name: spaces.Discrete(self.world.spec.idle_choice + agent.idle) for name in self.possible_agents
         }
 
     def observation_space(self, agent: str) -> spaces.Space:
@@ -75,8 +76,9 @@ class JammingEnv(ParallelEnv):
             chosen = np.array([[actions[name] for name in names]])
         except KeyError as error:
             raise InputError(f"no action for {error}") from None
-        if not self._agent.idle and (chosen == self.scenario.channels).any():
-            raise InputError(f"channels run from 0 to {self.scenario.channels - 1}; idling needs idle=True")
+        idle = self.world.spec.idle_choice
+        if not self._agent.idle and (chosen == idle).any():
+            raise InputError(f"actions run from 0 to {idle - 1}; idling needs idle=True")
         rewards = self._rewarder.step(chosen)[0].tolist()
         if self._recording:
             self._recording.add(self.world)
@@ -95,10 +97,11 @@ class JammingEnv(ParallelEnv):
         return self._recording.frame(self.world) if self._recording else None
 
     def _start(self, seed: int) -> None:
+        senses_energy = self._agent.observation == "sensing"
         self.world = Simulator(
-            self.scenario, seed, self._task, senses_energy=self._agent.observation == "sensing"
+            self.scenario, seed, self._task, senses_energy=senses_energy, locates_jammers=True
         )
-        self._rewarder, self._observe = Rewarder(self._agent, self.world), self._viewer(self.world)
+        self._rewarder, self._observe = Rewarder(self._agent, self.world), self._viewer(self.world.readings)
         self._recording = None
         if self.render_mode:
             from rayjam.jamming.plots import Recording
@@ -116,16 +119,21 @@ def parallel_env(
     """Anti-jamming channel selection, one agent for each pair.
 
     Observation: the vector of `rayjam.jamming.agents.observation`; 165 numbers on `paper`.
-    Action: a channel from 0, and with `idle=True` one more, which sends nothing.
+    Action: a channel from 0, plus the channels × the place of a power level if there are several; and with
+    `idle=True` one more, which sends nothing.
     Reward: the share of the slot delivered, 0 to 1, unless `reward` says otherwise.
 
     `scenario` is a name or a YAML file, and `task` places the jammers. The keywords `observation`,
-    `mean_action`, `idle` and `reward` are as under a config's `agent`; any other changes the scenario, as in
-    `pairs=50` or `jammer={"behaviour": "sweep"}`.
+    `mean_action`, `reading_ages`, `idle` and `reward` are as under a config's `agent`; any other changes the
+    scenario, as in `pairs=50` or `jammer={"behaviour": "sweep"}`.
     """
     agent = validate(AgentSettings, {key: settings.pop(key) for key in VIEW_KEYS if key in settings})
     loaded = load_scenario(scenario, **settings)
-    observer = Observer(loaded, agent.mean_action, agent.observation == "sensing")
+    observer = Observer.of(loaded, agent)
     return JammingEnv(
-        loaded, agent, parse_task_name(task), lambda world: lambda: observer.vectors(world)[0], render_mode
+        loaded,
+        agent,
+        parse_task_name(task),
+        lambda readings: lambda: observer.vectors(readings)[0],
+        render_mode,
     )

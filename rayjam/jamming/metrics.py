@@ -1,19 +1,29 @@
 """Running an episode and scoring it."""
 
-from collections.abc import Callable
-
 import numpy as np
 
+from rayjam.jamming.kernels.fastmath import kernel
+from rayjam.jamming.tasks import task_facts
 from rayjam.jamming.world.channel import full_rate_mbit_s
 from rayjam.jamming.world.expectation import Expectation
-from rayjam.jamming.world.jammers import WHOLE_SLOT
-from rayjam.jamming.world.simulator import Simulator
+from rayjam.jamming.world.simulator import Decide, Simulator
 from rayjam.jamming.world.sinr import LOSS_CAUSES
 from rayjam.meta import Scores
 
+FAIRNESS_FLOOR = 0.02
 STARVED_BELOW = 0.1
 PROBE_EVERY, PROBED_PAIRS = 25, 32
 RECOVERY_WINDOW, RECOVERY_TOLERANCE = 20, 0.01
+
+
+def fair_success(rates: np.ndarray) -> float:
+    """exp(mean log(x + 0.02)) - 0.02: proportional fairness with a floor, which starving cannot win."""
+    return max(float(np.exp(np.log(rates + FAIRNESS_FLOOR).mean()) - FAIRNESS_FLOOR), 0.0)
+
+
+def percentile_length(counts: np.ndarray, share: float) -> int:
+    """The least length that this share of the outages do not exceed; `counts[k]` of them lasted k slots."""
+    return int(np.searchsorted(counts.cumsum(), share * counts.sum() - 1e-9)) if counts.any() else 0
 
 
 def jain_index(rates: np.ndarray) -> float:
@@ -29,53 +39,102 @@ def recovery_slots(by_slot: np.ndarray, change_slot: int) -> float:
     return float(np.argmax(means >= after[len(after) // 2 :].mean() - RECOVERY_TOLERANCE))
 
 
-def deviation_gain(world: Simulator, actions: np.ndarray) -> float:
+def deviation_gain(world: Simulator, actions: np.ndarray, levels: np.ndarray | None) -> float:
     """Transmit, and return what a pair would have gained in expected success by deviating alone.
 
     The deviator knows all positions, and answers the others' and the jammers' last channels as best it can.
     """
     pairs, tuned = world.scenario.pairs, world.tuned.copy()
     victims = (world.slot // PROBE_EVERY * PROBED_PAIRS + np.arange(min(pairs, PROBED_PAIRS))) % pairs
-    known = Expectation(world, world.jammers.cover[None], WHOLE_SLOT, tuned, victims)
-    answers = known.own(world.actions).argmax(axis=2)
-    world.transmit(actions)
-    success = Expectation(world, world.covers, world.spans, tuned, victims).own(world.actions)
-    both = np.take_along_axis(success, np.dstack([answers, world.actions[:, victims]]), axis=2)
+    answers = Expectation.of(world, tuned, victims, ahead=True).own(world.choices).argmax(axis=2)
+    world.transmit(actions, levels)
+    success = Expectation.of(world, tuned, victims).own(world.choices)
+    both = np.take_along_axis(success, np.dstack([answers, world.choices[:, victims]]), axis=2)
     return float((both[..., 0] - both[..., 1]).mean())
 
 
-def score_episode(world: Simulator, act: Callable[[], np.ndarray]) -> Scores:
+@kernel
+def _tally(
+    delivered: np.ndarray, sent_mw: np.ndarray, tuned: np.ndarray, by_pair: np.ndarray, outages: np.ndarray
+) -> float:
+    """Add a slot to each pair's totals, count the outages that end with it, and return its mean success."""
+    totals, energies, switches, tuned_before, unacknowledged = (
+        by_pair[0],
+        by_pair[1],
+        by_pair[2],
+        by_pair[3],
+        by_pair[4],
+    )
+    success = 0.0
+    for n in range(totals.size):
+        success += delivered[0, n]
+        totals[n] += delivered[0, n]
+        energies[n] += sent_mw[0, n]
+        switches[n] += (tuned[0, n] != tuned_before[n]) & (tuned_before[n] >= 0)
+        tuned_before[n], is_acknowledged = tuned[0, n], delivered[0, n] > 0.5
+        outages[int(unacknowledged[n])] += is_acknowledged
+        unacknowledged[n] = 0 if is_acknowledged else unacknowledged[n] + 1
+    return success / totals.size
+
+
+class _Blame:
+    """Slots lost to each behaviour. The count is settled before a group changes its behaviour."""
+
+    def __init__(self, world: Simulator) -> None:
+        scenario = world.scenario
+        groups = [group.behaviour for group, count in scenario.groups if count]
+        groups += [["capture"]] * bool(scenario.spectrum.file)
+        self.lost = {name: 0.0 for names in groups for name in names} if len(groups) > 1 else {}
+        self._world, self._settled = world, world.blame[0].copy()
+
+    def settle(self) -> None:
+        blame = self._world.blame[0].copy()
+        for name, lost in zip(self._world.emitters.names, blame - self._settled, strict=True):
+            if name in self.lost:
+                self.lost[name] += lost
+        self._settled = blame
+
+
+def score_episode(world: Simulator, decide: Decide) -> Scores:
     """Run a fresh one-environment world to its end."""
-    scenario = world.scenario
-    totals, by_slot = np.zeros(scenario.pairs), np.empty(scenario.slots)
-    switches, gains = 0, []
+    scenario, blame, gains = world.scenario, _Blame(world), []
+    by_pair, by_slot = np.zeros((5, scenario.pairs)), np.empty(scenario.slots)
+    totals, sent_mw, switches, tuned_before, unacknowledged = by_pair
+    tuned_before[:], outages = -1, np.zeros(scenario.slots + 1, np.int64)
     for slot in range(scenario.slots):
-        tuned = world.tuned.copy()
+        if slot in world.emitters.change_slots:
+            blame.settle()
         if slot % PROBE_EVERY == min(PROBE_EVERY, scenario.slots) - 1:
-            gains.append(deviation_gain(world, act()))
+            gains.append(deviation_gain(world, *decide()))
         else:
-            world.transmit(act())
+            world.transmit(*decide())
         world.advance()
-        totals += world.delivered[0]
-        by_slot[slot] = world.delivered.sum() / scenario.pairs
-        switches += int(np.count_nonzero((world.tuned != tuned) & (tuned >= 0)))
+        by_slot[slot] = _tally(world.delivered, world.sent_mw, world.tuned, by_pair, outages)
+    blame.settle()
+    np.add.at(outages, unacknowledged.astype(int), 1)  # those that the episode's end cuts short
+    outages[0] = 0
+
     rates, pair_slots = totals / scenario.slots, scenario.pairs * scenario.slots
+    bits = totals.sum() * full_rate_mbit_s(scenario) * 1e6 * scenario.slot_s
+    lost = dict(zip([f"outage_{cause}" for cause in LOSS_CAUSES], world.losses[0], strict=True))
+    lost |= {f"lost_to_{name}": slots for name, slots in blame.lost.items()}
     metrics = {
         "success_rate": rates.mean(),
+        "fair_success": fair_success(rates),
         "fifth_percentile": np.percentile(rates, 5),
         "starved_share": (rates < STARVED_BELOW).mean(),
         "throughput_mbit_s": rates.sum() * full_rate_mbit_s(scenario),
+        "energy_nj_per_bit": 1e6 * sent_mw.sum() * scenario.transmit_s / max(bits, 1),
+        "p95_outage_slots": percentile_length(outages, 0.95),
         "jain_index": jain_index(rates),
-        **{
-            f"outage_{cause}": lost / pair_slots
-            for cause, lost in zip(LOSS_CAUSES, world.losses[0], strict=True)
-        },
-        "switch_rate": switches / pair_slots,
+        **{name: slots / pair_slots for name, slots in lost.items()},
+        "switch_rate": switches.sum() / pair_slots,
         "deviation_gain": np.mean(gains),
     }
-    if scenario.jammer.change_slot:
-        metrics["recovery_slots"] = recovery_slots(by_slot, scenario.jammer.change_slot)
+    if scenario.change_slot:
+        metrics["recovery_slots"] = recovery_slots(by_slot, scenario.change_slot)
     return Scores(
         {name: float(value) for name, value in metrics.items()},
         {"pair_success": rates, "slot_success": by_slot},
+        task_facts(scenario, *world.task),
     )

@@ -1,7 +1,6 @@
 """A map of an episode and its spectrum waterfall."""
 
 from collections import deque
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,8 @@ from matplotlib.patches import Patch
 from PIL import Image
 
 from rayjam.config.scenario import Scenario
-from rayjam.jamming.world.simulator import Simulator
+from rayjam.jamming.world.channel import RX, from_db
+from rayjam.jamming.world.simulator import Decide, Simulator
 
 WATERFALL_SLOTS, ANIMATED_SLOTS = 120, 40
 DELIVERED, LOST, IDLE, JAMMER = "#0072b2", "#e69f00", "#b0b0b0", "#b2182b"
@@ -30,7 +30,8 @@ def waterfall_row(world: Simulator) -> np.ndarray:
     channels = world.scenario.channels
     users = np.bincount(world.actions[0], minlength=channels + 1)[:channels]
     through = np.bincount(world.actions[0], world.ack[0], channels + 1)[:channels] * 2 >= users
-    jammed = world.mean_cover()[0].any(axis=0)
+    typical_gains = np.median(world.channel.emitter_gains[:, RX, 0], axis=1)
+    jammed = 1 + typical_gains @ world.emitters.mean_power()[0] > from_db(world.scenario.sensing.threshold_db)
     return np.select([(users > 0) & through, (users > 0) & jammed, jammed, users > 0], [1, 4, 3, 2], 0)
 
 
@@ -68,9 +69,9 @@ class Recording:
     def frame(self, world: Simulator) -> np.ndarray:
         """(height, width, 3) bytes."""
         state = np.where(world.actions[0] == world.scenario.channels, 2, ~world.ack[0])
-        self._pairs.set_offsets(world.tx[:, 0].T / 1000)
+        self._pairs.set_offsets(world.tx[:2, 0].T / 1000)
         self._pairs.set_facecolor(np.array([to_rgb(colour) for colour in (DELIVERED, LOST, IDLE)])[state])  # type: ignore[arg-type]
-        self._jammers.set_offsets(world.jammers.positions[:2, 0].T / 1000)
+        self._jammers.set_offsets(world.emitters.positions[:2, 0].T / 1000)
         self._title.set_text(f"Slot {world.slot}: {world.delivered[0].mean():.0%} delivered")
         if self._rows:
             self._cells[: len(self._rows)] = self._rows
@@ -81,12 +82,12 @@ class Recording:
         return np.asarray(self._canvas.buffer_rgba())[..., :3].copy()
 
 
-def draw_episode(world: Simulator, act: Callable[[], np.ndarray], folder: Path) -> list[Path]:
+def draw_episode(world: Simulator, decide: Decide, folder: Path) -> list[Path]:
     """Write the start of an episode as `waterfall.png` and `episode.gif`."""
     recording, frames = Recording(world.scenario), []
     slots = min(world.scenario.slots, WATERFALL_SLOTS + ANIMATED_SLOTS)
     for slot in range(slots):
-        world.step(act())
+        world.step(*decide())
         recording.add(world)
         if slot >= slots - ANIMATED_SLOTS:
             frames.append(Image.fromarray(recording.frame(world)))

@@ -5,25 +5,27 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from rayjam.config import Domain, Space, import_object, override
-from rayjam.config.jamming import MAX_MODELLED_PAIRS, JammingConfig, vary
+from rayjam.config.jamming import JammingConfig, vary
 from rayjam.config.scenario import Scenario
 from rayjam.jamming.agents.network import Network, boltzmann_logits
 from rayjam.jamming.agents.per_pair import PerPairNetwork
 from rayjam.jamming.agents.rollout import Actor, Rollout
 from rayjam.jamming.agents.shared import SharedNetwork
 from rayjam.jamming.baselines import rule_class
+from rayjam.jamming.baselines.tuning import tuned_settings
 from rayjam.jamming.metrics import score_episode
 from rayjam.jamming.parts import named_class
 from rayjam.jamming.survey import survey
 from rayjam.jamming.world.behaviours import behaviour_class
-from rayjam.jamming.world.simulator import Simulator
+from rayjam.jamming.world.readings import Readings
+from rayjam.jamming.world.simulator import Decide, Simulator
 from rayjam.meta import Batch, Problem, Role, Scores, Split, Task, Weights, derive_seed
 
 if TYPE_CHECKING:
@@ -38,7 +40,9 @@ class JammingProblem(Problem[JammingConfig]):
 
     config_type = JammingConfig
     objective = "success_rate"
-    headline = ("success_rate", "fifth_percentile", "starved_share")
+    headline = ("success_rate", "fair_success", "fifth_percentile", "starved_share")
+    also_shown = ("energy_nj_per_bit", "p95_outage_slots")
+    grouped_by = "behaviour"
 
     @cached_property
     def network(self) -> Network:
@@ -54,8 +58,7 @@ class JammingProblem(Problem[JammingConfig]):
         return type(self.network)(override(self.config, {"agent.success_memory": memory, "agent.inertia": 0}))
 
     def check(self) -> None:
-        for name in self.config.scenario.jammer.behaviour:
-            behaviour_class(name)
+        check_scenario(self.config.scenario)
         for name in self.config.baselines:
             rule_class(name)
         if ":" in self.config.agent.reward:
@@ -69,7 +72,7 @@ class JammingProblem(Problem[JammingConfig]):
         return [{"name": f"{split}-{index}", "split": split, "index": index} for index in range(count)]
 
     def task_features(self, task: Task, seed: int) -> np.ndarray:
-        return survey(self._world(task, derive_seed(seed, "survey"), False))
+        return survey(self._world(task, derive_seed(seed, "survey")))
 
     def initial_weights(self, seed: int) -> Weights:
         self.network.check()
@@ -79,7 +82,7 @@ class JammingProblem(Problem[JammingConfig]):
         agent = self.config.agent
         envs, slots = (1, 1) if role == "online" else (agent.environments, agent.rollout_slots)
         scenario = self.network.learning_scenario(self._scenario(task))
-        worlds = partial(Simulator, scenario, task=_place(task), envs=envs, senses_energy=self._senses_energy)
+        worlds = partial(Simulator, scenario, task=_place(task), envs=envs, **self._senses)
         return Rollout(self._learning_network, worlds, derive_seed(seed, role), slots)
 
     def loss(self, weights: Weights, target: Weights, batch: Batch) -> Tensor:
@@ -90,19 +93,21 @@ class JammingProblem(Problem[JammingConfig]):
             return score_episode(*self.episode(weights, task, seed))
 
     def baselines(self) -> Sequence[str]:
-        small = self.config.scenario.pairs <= MAX_MODELLED_PAIRS
-        return [name for name in self.config.baselines if small or name != "central"]
+        return [name for name in self.config.baselines if rule_class(name).fits(self.config.scenario)]
 
     def score_baseline(self, name: str, task: Task, seed: int) -> Scores:
-        rule = rule_class(name)
-        world = self._world(task, seed, rule.senses_energy)
-        return score_episode(world, rule(world, np.random.default_rng(derive_seed(seed, "actions"))).act)
+        scenario = self._scenario(task)
+        settings = tuned_settings(name, scenario, self.config.tasks.validation)
+        rng = np.random.default_rng(derive_seed(seed, "actions"))
+        scores = score_episode(*rule_class(name).episode(scenario, settings, seed, _place(task), rng))
+        scores.settings = settings
+        return scores
 
-    def episode(self, weights: Weights, task: Task, seed: int) -> tuple[Simulator, Callable[[], np.ndarray]]:
-        """The world that `score` runs, and the function that gives each slot's actions."""
-        world = self._world(task, seed, self._senses_energy)
-        actor = Actor(self.network, world, np.random.default_rng(derive_seed(seed, "actions")))
-        return world, lambda: actor.decide(weights).actions.cpu().numpy()
+    def episode(self, weights: Weights, task: Task, seed: int) -> tuple[Simulator, Decide]:
+        """The world that `score` runs, and the function that gives each slot's decisions."""
+        world = self._world(task, seed, **self._senses)
+        actor = Actor(self.network, world.readings, np.random.default_rng(derive_seed(seed, "actions")))
+        return world, lambda: world.spec.split(actor.decide(weights).actions.cpu().numpy())
 
     def draw(self, weights: Weights, task: Task, seed: int, folder: Path) -> list[Path]:
         from rayjam.jamming.plots import draw_episode
@@ -117,8 +122,8 @@ class JammingProblem(Problem[JammingConfig]):
     def environment(self, weights: Weights, task: Task, seed: int) -> ParallelEnv:
         from rayjam.jamming.env import JammingEnv
 
-        def viewer(world: Simulator) -> Callable[[], np.ndarray]:
-            encode = self.network.encoder(world)
+        def viewer(readings: Readings) -> Callable[[], np.ndarray]:
+            encode = self.network.encoder(readings)
             return lambda: self.network.rows(encode()).cpu().numpy()
 
         agent = self.config.agent.model_copy(update={"reward": "own", "transmit_cost": 0.0})
@@ -138,12 +143,22 @@ class JammingProblem(Problem[JammingConfig]):
         drawn = {key: task[key] for key in self.config.mix if key in task}
         return vary(self.config.scenario, drawn) if drawn else self.config.scenario
 
-    def _world(self, task: Task, seed: int, senses_energy: bool) -> Simulator:
-        return Simulator(self._scenario(task), seed, _place(task), senses_energy=senses_energy)
+    def _world(self, task: Task, seed: int, **senses: Any) -> Simulator:
+        return Simulator(self._scenario(task), seed, _place(task), **senses)
 
     @property
-    def _senses_energy(self) -> bool:
-        return self.config.agent.observation == "sensing"
+    def _senses(self) -> dict[str, Any]:
+        senses_energy = self.config.agent.observation == "sensing"
+        return {"senses_energy": senses_energy, "locates_jammers": self.network.locates_jammers}
+
+
+def check_scenario(scenario: Scenario) -> None:
+    """Raise InputError for a behaviour that cannot be imported, or a recording that cannot be replayed."""
+    for group, _ in scenario.groups:
+        for name in group.behaviour:
+            behaviour_class(name)
+    if scenario.spectrum.file or scenario.flights.files:
+        Simulator(scenario, 0)
 
 
 def _place(task: Task) -> tuple[str, int]:

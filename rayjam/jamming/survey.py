@@ -19,7 +19,7 @@ def survey(world: Simulator) -> np.ndarray:
     spectra = np.fft.rfft(band)
     hops = np.flatnonzero((band[1:] != band[:-1]).any(axis=1))
     overlaps = np.fft.irfft((spectra[hops + 1] * spectra[hops].conj()).sum(axis=0), scenario.channels)
-    distances = np.linalg.norm(world.tx[:, 0, None] - world.jammers.positions[:2, 0, :, None], axis=0)
+    distances = np.linalg.norm(world.tx[:2, 0, None] - world.emitters.positions[:2, 0, :, None], axis=0)
     return np.array(
         [
             np.mean(delivered),

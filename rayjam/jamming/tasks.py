@@ -11,8 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from rayjam.config.jammer import JammerSettings
 from rayjam.config.scenario import Scenario
 from rayjam.errors import InputError
+from rayjam.jamming.world.ground_loss import mast_m
 
 SPLITS = ("train", "validation", "test")
 SPLIT_ENDS = (0.6, 0.8)
@@ -20,12 +22,14 @@ SPLIT_ENDS = (0.6, 0.8)
 
 @dataclass(frozen=True)
 class JammerPlan:
-    """All that a task fixes about its jammers."""
+    """All that a task fixes about one group of jammers."""
 
     cells: tuple[int, ...]
     behaviour: str
     step: int
     pattern_seed: int
+    first: int = 0
+    """The place of its first jammer among all of the scenario's."""
 
 
 @lru_cache(maxsize=8)
@@ -34,36 +38,85 @@ def split_cells(cells: int) -> dict[str, np.ndarray]:
     return dict(zip(SPLITS, np.split(order, [round(end * cells) for end in SPLIT_ENDS]), strict=True))
 
 
-def jammer_plan(scenario: Scenario, split: str, index: int, changed: bool = False) -> JammerPlan:
+def jammer_plan(
+    scenario: Scenario, split: str, index: int, changed: bool = False, group: int = 0
+) -> JammerPlan:
     """Task number `index` of a split, or with `changed` what its jammers turn to in mid-episode.
 
-    Behaviours and sweep steps are taken in turn, so that a few tasks cover them evenly.
+    Behaviours, their combinations across groups, and sweep steps are taken in turn, so that a few tasks cover
+    them evenly.
     """
-    settings = scenario.jammer
-    rng = np.random.default_rng([SPLITS.index(split), index, changed])
+    groups = scenario.groups
+    (settings, count), earlier = groups[group], groups[:group]
+    rng = np.random.default_rng([SPLITS.index(split), index, changed, *([group] if group else [])])
     pattern_seed = int(rng.integers(2**63))
     allowed = split_cells(math.prod(settings.grid))[split]
-    if split == "train":
-        allowed = np.setdiff1d(allowed, settings.cells or []) if settings.cells else allowed
-    cells = rng.choice(allowed, scenario.jammers, replace=scenario.jammers > len(allowed)).tolist()
+    given = [cell for one, _ in groups if one.grid == settings.grid for cell in one.cells or ()]
+    if split == "train" and given:
+        allowed = np.setdiff1d(allowed, given)
+    if count and not len(allowed):
+        raise InputError("scenario.jammer.cells takes every cell of the training tasks; use a finer grid")
+    cells = rng.choice(allowed, count, replace=count > len(allowed)).tolist()
     if settings.cells is not None and split != "train" and not changed:
         cells = settings.cells
-    rounds, turn = divmod(index + changed, len(settings.behaviour))
+    turn = index // math.prod(len(one.behaviour) for one, _ in earlier) + changed
+    rounds = (index + changed) // math.prod(len(one.behaviour) for one, _ in groups)
     steps = settings.test_steps if split == "test" else settings.steps
-    return JammerPlan(tuple(cells), settings.behaviour[turn], steps[rounds % len(steps)], pattern_seed)
+    behaviour, step = settings.behaviour[turn % len(settings.behaviour)], steps[rounds % len(steps)]
+    return JammerPlan(tuple(cells), behaviour, step, pattern_seed, sum(count for _, count in earlier))
 
 
-def cell_positions(scenario: Scenario, cells: Any) -> np.ndarray:
+def cell_positions(scenario: Scenario, settings: JammerSettings, cells: Any) -> np.ndarray:
     """(3, jammers) in metres: each cell's centre on the map, and its layer's height."""
-    grid = scenario.jammer.grid
+    grid = settings.grid
     column, row, layer = np.unravel_index(np.asarray(cells, int), grid)
     return np.array(
         [
             (column + 0.5) * scenario.area_m[0] / grid[0],
             (row + 0.5) * scenario.area_m[1] / grid[1],
-            layer * scenario.jammer.ceiling_m / max(grid[2] - 1, 1),
+            np.where(
+                layer, layer * settings.ceiling_m / max(grid[2] - 1, 1), mast_m(scenario.radio.ground_loss)
+            ),
         ]
     )
+
+
+def task_facts(scenario: Scenario, split: str, index: int) -> dict[str, Any]:
+    """JSON data: a task's groups of `jammers`, their `behaviour` in a few words, and a `description`."""
+    groups = [
+        _group_facts(scenario, split, index, group)
+        for group, (_, count) in enumerate(scenario.groups)
+        if count
+    ]
+    names = [
+        one["behaviour"] + (f" then {one['changes_to']}" if "changes_to" in one else "") for one in groups
+    ]
+    texts = [
+        f"{one['count']} {name}" + (f" (step {one['step']})" if "step" in one else "")
+        for one, name in zip(groups, names, strict=True)
+    ]
+    capture = ["capture"] * bool(scenario.spectrum.file)
+    return {
+        "behaviour": " + ".join([*names, *capture]) or "none",
+        "description": " + ".join([*texts, *capture]) or "no jammer",
+        "jammers": groups,
+    }
+
+
+def _group_facts(scenario: Scenario, split: str, index: int, group: int) -> dict[str, Any]:
+    (settings, count), plan = scenario.groups[group], jammer_plan(scenario, split, index, group=group)
+    facts = {
+        "behaviour": plan.behaviour,
+        "count": count,
+        "power_dbm": settings.power_dbm,
+        "width": settings.width,
+    }
+    if plan.behaviour == "sweep":
+        facts["step"] = plan.step
+    if settings.change_slot:
+        facts["changes_to"] = jammer_plan(scenario, split, index, True, group).behaviour
+    places = cell_positions(scenario, settings, plan.cells).T.round(1).tolist()
+    return facts | {"cells": list(plan.cells), "positions_m": places}
 
 
 def parse_task_name(name: str) -> tuple[str, int]:

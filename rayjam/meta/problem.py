@@ -37,6 +37,10 @@ class Scores:
     metrics: dict[str, float]
     samples: dict[str, np.ndarray] = field(default_factory=dict)
     """The raw values behind the metrics, such as one success rate per pair."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """JSON data about the task, which a report shows with its scores."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """A baseline's own settings, as given or as tuned."""
 
 
 class Stream(Protocol):
@@ -54,6 +58,10 @@ class Problem(ABC, Generic[ConfigT]):
     """The metric that sweeps and comparisons rank by; higher is better."""
     headline: ClassVar[tuple[str, ...]]
     """The metrics that every table shows."""
+    also_shown: ClassVar[tuple[str, ...]] = ()
+    """More metrics, for the printed table of scores."""
+    grouped_by: ClassVar[str | None] = None
+    """A key of `Scores.facts` that holds text. A report also merges the tasks that agree on it."""
 
     def __init__(self, config: ConfigT) -> None:
         self.config = config

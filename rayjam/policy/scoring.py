@@ -129,16 +129,35 @@ def adapt(source: str | Path | Policy, overrides: Overrides = ()) -> tuple[Polic
 
 
 def report(problem: Problem, name: str, split: Split, outcomes: list[Outcome]) -> dict[str, Any]:
-    """JSON data: the metrics after adaptation, `before`, `baselines`, and the same under `tasks`."""
-    names = dict.fromkeys(outcome.task for outcome in outcomes)
-    return {
+    """JSON data: the metrics after adaptation, `before`, `baselines`, and the same by task and group."""
+    by_task = _grouped(outcomes, lambda one: one.task)
+    settings = {name: outcomes[0].after.settings} | {
+        key: one.settings for key, one in outcomes[0].baselines.items()
+    }
+    data = {
         "policy": name,
         "split": split,
         "objective": problem.objective,
         "headline": list(problem.headline),
+        "also_shown": list(problem.also_shown),
         **_summary(problem, outcomes),
-        "tasks": {task: _summary(problem, [one for one in outcomes if one.task == task]) for task in names},
+        "baseline_settings": {key: values for key, values in settings.items() if values},
+        "tasks": {task: {**some[0].after.facts, **_summary(problem, some)} for task, some in by_task.items()},
     }
+    if key := problem.grouped_by:
+        groups = _grouped(outcomes, lambda one: one.after.facts[key])
+        data |= {
+            "grouped_by": key,
+            f"by_{key}": {label: _summary(problem, some) for label, some in groups.items()},
+        }
+    return data
+
+
+def _grouped(outcomes: list[Outcome], label_of: Callable[[Outcome], str]) -> dict[str, list[Outcome]]:
+    groups: dict[str, list[Outcome]] = {}
+    for outcome in outcomes:
+        groups.setdefault(label_of(outcome), []).append(outcome)
+    return groups
 
 
 def _summary(problem: Problem, outcomes: list[Outcome]) -> Mapping[str, Any]:

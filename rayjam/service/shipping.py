@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rayjam.config import RunConfig, dump_config, dump_yaml, load_config
-from rayjam.config.loading import CONFIG_TYPES, config_type, include
+from rayjam.config.loading import CONFIG_TYPES, config_type, layers_of
 from rayjam.config.sweep import Sweep
 from rayjam.errors import InputError
 
@@ -59,10 +59,10 @@ class Parcel:
     def _included(self, key: str, value: Any) -> Any:
         """A file such as a scenario goes along with everything that it extends merged in."""
         kinds = [config_type(problem).includes for problem in CONFIG_TYPES]
-        named = next((includes[key][0] for includes in kinds if key in includes), None)
-        if named is None or not _is_yaml(value):
+        included = next((includes[key] for includes in kinds if key in includes), None)
+        if included is None or not _is_yaml(value):
             return value
-        data = include(value, Path(), named, key)
+        data = included.compose(layers_of(value, Path(), included.folder, key))
         self._add_code(data)
         return self._write(self._free_name(value), dump_yaml(data))
 

@@ -118,7 +118,7 @@ def _check_same_test(configs: dict[str, RunConfig]) -> None:
 
     def conditions(config: RunConfig) -> dict[str, Any]:
         found = flatten(config.model_dump(mode="json", include={"problem", *config.test_keys}))
-        return {key: value for key, value in found.items() if not key.endswith(".name")}
+        return {key: value for key, value in found.items() if not key.endswith((".name", ".pinned"))}
 
     (first, wanted), *others = [(source, conditions(config)) for source, config in configs.items()]
     for source, found in others:

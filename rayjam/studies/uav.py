@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 SCRATCH = ("mfq", "pq", "iql")
 RULES = ("random", "fixed", "stay", "quietest", "listen", "central")
 SCENARIOS = Axis.of("scenario", ["paper", "reuse"])
-RULES_NOTE = "The rules keep their settings for a named scenario, and are not tuned for each point."
+RULES_NOTE = "The rules are tuned for each point, on its validation tasks."
 
 
 @dataclass(frozen=True)
@@ -153,15 +153,7 @@ def pairs(schedule: Schedule) -> Comparison:
 
 
 def threshold(schedule: Schedule) -> Comparison:
-    """Each point takes the rules' settings from the named scenario with the nearer threshold."""
-    points = [
-        Point(
-            value=db,
-            overrides={"scenario": "reuse" if db < 39 else "paper", "scenario.sinr_threshold_db": db},
-        )
-        for db in schedule.thresholds_db
-    ]
-    axis = Axis(label="SINR threshold (dB)", points=points)
+    axis = Axis.of("scenario.sinr_threshold_db", list(schedule.thresholds_db), "SINR threshold (dB)")
     return _sweep(schedule, "threshold", "The SINR threshold", axis, others=[])
 
 

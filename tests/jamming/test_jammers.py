@@ -24,7 +24,7 @@ def path(world, slots, action=lambda slot: 0):
     channels = []
     for slot in range(slots):
         world.step(np.full(world.actions.shape, action(slot)))
-        channels.append(world.jammers.behaviour.channels)
+        channels.append(world.emitters.groups[0].behaviour.channels)
     return np.array(channels)
 
 
@@ -42,28 +42,35 @@ def test_contested_channels_have_two_successors():
 
 def test_the_clock_hops_once_a_dwell_and_cuts_slots():
     world, hops, cut = world_with(behaviour="sweep", steps=[1], channels=1000), 0, 0
-    start = world.jammers.behaviour.channels.item()
+    start = world.emitters.groups[0].behaviour.channels.item()
     for _ in range(570):
         world.step(world.actions)
-        cut += len(world.spans) == 2
-    hops = (world.jammers.behaviour.channels.item() - start) % 1000
+        cut += len(world.emitters.spans) == 2
+    hops = (world.emitters.groups[0].behaviour.channels.item() - start) % 1000
     assert hops == pytest.approx(570 * 1.18 / 2.28, abs=1)
     assert cut / hops == pytest.approx(0.98 / 1.18, abs=0.03)
 
 
 def test_footprints():
     wide = world_with(behaviour="sweep", width=3)
-    assert set(np.flatnonzero(wide.jammers.cover)) == {
-        (wide.jammers.behaviour.channels.item() + i) % 8 for i in range(3)
+    assert set(np.flatnonzero(wide.emitters.quiet_power)) == {
+        (wide.emitters.groups[0].behaviour.channels.item() + i) % 8 for i in range(3)
     }
-    assert np.diff(np.flatnonzero(world_with(behaviour="comb", width=4).jammers.cover)).tolist() == [2, 2, 2]
-    assert world_with(behaviour="barrage", width=2).jammers.cover.ravel().tolist() == [0.25] * 8
+    assert np.diff(np.flatnonzero(world_with(behaviour="comb", width=4).emitters.quiet_power)).tolist() == [
+        2,
+        2,
+        2,
+    ]
+    assert (
+        world_with(behaviour="barrage", width=2, power_dbm=20).emitters.quiet_power.ravel().tolist()
+        == [25] * 8
+    )
 
 
 def test_a_reactive_jammer_strikes_the_current_slot_after_its_delay():
     world = world_with(behaviour="reactive", reaction_s=0.245)
     assert path(world, 5, lambda slot: slot).ravel().tolist() == [0, 1, 2, 3, 4]
-    assert world.spans.tolist() == pytest.approx([0.25, 0.75])
+    assert world.emitters.spans.tolist() == pytest.approx([0.25, 0.75])
 
 
 @pytest.mark.parametrize("delay", [1, 3])
@@ -84,18 +91,18 @@ def test_a_jammer_of_your_own():
 
 def test_moving_jammers_fly_level_at_their_speed():
     world = world_with(speed_m_s=10)
-    before = world.jammers.positions.copy()
+    before = world.emitters.positions.copy()
     path(world, 1)
-    step = (world.jammers.positions - before).ravel()
+    step = (world.emitters.positions - before).ravel()
     assert (np.hypot(*step[:2]), step[2]) == pytest.approx((11.8, 0), abs=1e-2)
 
 
 def test_behaviour_and_placement_change_in_mid_episode():
     world = world_with(jammers=3, behaviour=["comb", "sweep"], change_slot=10)
-    before = world.jammers.positions.copy()
+    before = world.emitters.positions.copy()
     visits = path(world, 20)[:, 0, 0]
     assert len(set(visits[:10])) == 1 < len(set(visits[10:]))
-    assert not np.array_equal(before, world.jammers.positions)
+    assert not np.array_equal(before, world.emitters.positions)
 
 
 def test_no_split_shares_a_cell_and_test_steps_are_unseen():

@@ -95,9 +95,11 @@ def test_rows_in_any_order_give_the_same_q_values(preset, observation):
         f"agent.observation={observation}",
     )
     network, weights = problem.network, problem.initial_weights(0)
-    world = Simulator(problem.config.scenario, 0, senses_energy=observation == "sensing")
+    world = Simulator(
+        problem.config.scenario, 0, senses_energy=observation == "sensing", locates_jammers=True
+    )
     world.step([[0, 0, 1, 2, 3]])
-    inputs, order = network.encoder(world)(), [3, 0, 4, 1, 2]
+    inputs, order = network.encoder(world.readings)(), [3, 0, 4, 1, 2]
     torch.testing.assert_close(
         network.q_values_of_rows(weights, network.rows(inputs)[order]),
         network.q_values(weights, inputs)[0, order],

@@ -5,13 +5,16 @@ import pytest
 from scipy import stats
 
 from rayjam.config.jamming import load_scenario
-from rayjam.jamming.world.channel import fade, full_rate_mbit_s, loss_law, propagation
+from rayjam.jamming.world.channel import full_rate_mbit_s, loss_law, propagation
+from rayjam.jamming.world.fading import Fading, fade, stream_of
 from rayjam.jamming.world.simulator import Simulator
 
 
 def gains(slot, **radio):
     powers = np.ones(20_000, np.float32)
-    fade(powers, np.arange(len(powers)), np.uint64(7), slot, propagation(load_scenario(radio=radio)))
+    law = propagation(load_scenario(radio=radio))
+    fading = Fading(law.steady, law.correlation, 7, slot)
+    fade(powers, np.full(len(powers), stream_of(0, fading), np.uint64), np.arange(len(powers)), fading)
     return powers
 
 
@@ -73,10 +76,10 @@ def sensed(slots=1, **sensing):
 def test_energy_is_the_mean_power_from_others_at_the_transmitter():
     world = sensed()
     for n, channel in [(0, 0), (0, 1), (7, 2), (7, 7)]:
-        sources = [(*world.tx[:, 0, i], 0) for i in range(channel, 200, 10) if i != n]
-        sources += [world.jammers.positions[:, 0, 0]] * int(world.jammers.cover[0, 0, channel])
+        sources = [world.tx[:, 0, i] for i in range(channel, 200, 10) if i != n]
+        sources += [world.emitters.positions[:, 0, 0]] * int(world.emitters.quiet_power[0, 0, channel] > 0)
         losses = [
-            103.8 + 20.9 * math.log10(math.dist(source, (*world.tx[:, 0, n], 0)) / 1000) for source in sources
+            103.8 + 20.9 * math.log10(math.dist(source, world.tx[:, 0, n]) / 1000) for source in sources
         ]
         expected = 10 * math.log10(1 + sum(10 ** ((23 + 6 + 105 - loss) / 10) for loss in losses))
         assert world.sensor.energy_db[0, n, channel] == pytest.approx(expected, abs=1e-3)
@@ -84,7 +87,7 @@ def test_energy_is_the_mean_power_from_others_at_the_transmitter():
 
 def test_detection_errors_have_their_rates():
     world = sensed(missed_detection=0.2, false_alarm=0.1)
-    truth, flags = world.jammers.cover[0, 0] > 0, world.sensor.jammed[0]
+    truth, flags = world.emitters.quiet_power[0, 0] > 0, world.sensor.jammed[0]
     assert (flags[:, truth].mean(), flags[:, ~truth].mean()) == pytest.approx((0.8, 0.1), abs=0.035)
 
 
@@ -100,5 +103,7 @@ def test_a_half_duplex_radio_keeps_its_old_reading_of_its_own_channel():
 
 @pytest.mark.parametrize(("slots", "fresh"), [(1, 3), (2, 6), (4, 10)])
 def test_a_partial_scan_goes_round_the_band(slots, fresh):
-    current = sensed(slots, scan_share=0.3).sensor.energy_db == sensed().sensor.energy_db
+    sensor = sensed(slots, scan_share=0.3).sensor
+    current = np.isclose(sensor.energy_db, sensed().sensor.energy_db, rtol=1e-6)
+    assert np.array_equal(current, sensor.age < slots)
     assert set(current.sum(axis=2).ravel()) == {fresh}

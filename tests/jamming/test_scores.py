@@ -7,10 +7,10 @@ from rayjam.policy import evaluate
 
 # Measured with an independent implementation of the same model, whose jammers hop between slots.
 REFERENCE = {
-    "random": (0.29, 0.60),
+    "random": (0.29, 0.59),
     "fixed": (0.58, 0.82),
     "sacrifice": (0.73, 0.78),
-    "central": (0.735, 0.96),
+    "central": (0.74, 0.96),
 }
 
 
@@ -25,7 +25,7 @@ def test_baselines_match_the_reference(name):
         evaluate(name, [f"scenario={one}", "tasks.test=8", "scenario.slots=400"])["success_rate"]
         for one in ("paper", "reuse")
     ]
-    assert found == pytest.approx(REFERENCE[name], abs=0.02)
+    assert found == pytest.approx(REFERENCE[name], abs=0.015)
 
 
 @pytest.mark.parametrize("name", ["stay", "quietest", "listen", "bandit"])

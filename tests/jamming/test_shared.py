@@ -10,8 +10,8 @@ from examples.onnx_radio import Radio
 from rayjam.config import load_config
 from rayjam.config.jamming import load_scenario
 from rayjam.jamming import Simulator
-from rayjam.jamming.agents.features import carried_sources
 from rayjam.jamming.agents.forecast import block_edges, fresh_hop_memory, observe_hops
+from rayjam.jamming.agents.memory import as_tensors, carried_sources
 from rayjam.jamming.agents.network import boltzmann_logits, sample_actions
 from rayjam.meta import Trainer
 from rayjam.policy import Policy, evaluate, make_problem
@@ -38,7 +38,7 @@ def forecast_quality(index, learning_slots=None):
             memory, torch.from_numpy(world.sensor.jammed[0]).float(), learning_slots
         )
         world.step(np.arange(40)[None] * 2)
-        exposures.append(world.mean_cover()[0].max(axis=0)[outlook.risk[0].argsort()[:30]].mean())
+        exposures.append(world.emitters.mean_power()[0].max(axis=0)[outlook.risk[0].argsort()[:30]].mean())
     return np.mean(exposures[500:]), outlook.trust.item()
 
 
@@ -90,8 +90,8 @@ def test_an_exported_pair_picks_the_same_channels_from_its_own_readings_alone(pr
     policy = Policy(config, Trainer(problem).pool)
     policy.export(path)
     network, weights, radio = problem.network, policy.pool.slots[0], Radio(str(path))
-    world = Simulator(config.scenario, 0, senses_energy=True)
-    encode, rng, ours, theirs = network.encoder(world), np.random.default_rng(0), [], []
+    world = Simulator(config.scenario, 0, senses_energy=True, locates_jammers=True)
+    encode, rng, ours, theirs = network.encoder(world.readings), np.random.default_rng(0), [], []
     for _ in range(150):
         inputs, uniforms = encode(), rng.random((1, 12, 1), np.float32)
         logits = boltzmann_logits(network.q_values(weights, inputs), config.agent.temperature)
@@ -101,7 +101,7 @@ def test_an_exported_pair_picks_the_same_channels_from_its_own_readings_alone(pr
         else:
             readings = {
                 name: value[:, 0, min(7, value.shape[2] - 1)].numpy()
-                for name, value in network.readings(world)._asdict().items()
+                for name, value in as_tensors(world.readings, True)._asdict().items()
             }
         theirs.append(radio.decide(uniform=uniforms[0, 7], **readings))
         ours.append(actions[0, 7])

@@ -55,5 +55,5 @@ mix:
         channels: 40
         jammers: 4
         sinr_threshold_db: 30
-        jammer: {behaviour: [sweep, markov, follower], width: 4, successors: [0.8, 0.2], steps: [4, -4, -8, 12, 16, -16]}
+        jammer: {behaviour: [sweep, markov, follower], width: 4, successors: [0.8, 0.2]}
       - *contested

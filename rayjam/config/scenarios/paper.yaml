@@ -20,6 +20,7 @@ mobility:
   heading_noise_rad: 0.3  # [ours]
 radio:
   power_dbm: 23  # [paper]
+  power_levels_dbm: null  # [paper]
   noise_dbm: -114  # [paper]
   noise_figure_db: 9  # [code]
   antenna_gain_dbi: 3  # [code]
@@ -28,24 +29,33 @@ radio:
   loss_at_1km_db: 103.8  # [code]
   loss_exponent: 2.09  # [code]
   carrier_hz: 2.4e9  # [ours]
+  ground_loss: null  # [code]
+  shadowing_db: 0  # [paper]
+  shadowing_distance_m: 50  # [ours]
+  leakage_db: []  # [paper]
   fading: rayleigh  # [code]
   rician_k_db: 10  # [ours]
   fading_correlation: 0  # [code]
   wanted_fading: true  # [code]
   switch_cost: 0  # [paper]
 sensing:  # [paper] sensing is exact
+  threshold_db: 6  # [ours] a jammer is heard 19 dB over the noise across the whole area
   missed_detection: 0
   false_alarm: 0
   energy_error_db: 0
   half_duplex: false
   scan_share: 1
 jammer:
+  count: null
   behaviour: [markov]  # [paper]
   power_dbm: 23  # [paper]
   width: 1  # [paper]
   dwell_s: 2.28  # [code]
   speed_m_s: 0  # [paper]
   # The rest is [ours].
+  leakage_db: null
+  pulse_s: null
+  silent_s: []
   grid: [10, 5, 3]
   ceiling_m: 160
   cells: null
@@ -55,6 +65,7 @@ jammer:
   test_steps: [8, -12]
   delay_slots: 1
   reaction_s: 0.2
+  detection_db: 6
   change_slot: null
 rules:  # [ours] tuned on validation tasks
   stay_failures: 16
@@ -68,3 +79,8 @@ rules:  # [ours] tuned on validation tasks
   bandit_prior: 0.2
   bandit_prior_slots: 1
   bandit_flees: false
+  forecast_risk: 3.0
+  forecast_stay: 0.1
+  forecast_chance: 0.3
+  forecast_in_step: false
+  power_margin_db: null

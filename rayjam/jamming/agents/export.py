@@ -55,16 +55,18 @@ def export_onnx(network: Network, weights: Weights, path: Path) -> list[Path]:
         value.doc_string = (
             ports[value.name].meaning if value.name in ports else "Feed the matching next_ output back"
         )
+    channels, levels = scenario.channels, scenario.radio.levels_dbm
+    level = f", plus {channels} × the place of its power in {levels} dBm" if len(levels) > 1 else ""
     model.graph.output[
         0
-    ].doc_string = f"A channel from 0 to {scenario.channels - 1}, or {scenario.channels} for idle"
+    ].doc_string = f"A channel from 0 to {channels - 1}{level}, or {channels * len(levels)} for idle"
     onnx.helper.set_model_props(
         model,
         {
             "format_version": str(FORMAT_VERSION),
             "inputs": json.dumps({name: port.meaning for name, port in ports.items()}),
             "memory": json.dumps({name: tensor.tolist() for name, tensor in memories.items()}),
-            "scenario": scenario.model_dump_json(),
+            "scenario": scenario.model_dump_json(exclude={"spectrum", "flights"}),  # those hold local paths
         },
     )
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -9,6 +9,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from rayjam.errors import InputError
+
+MAX_RATES, SPARSE_FROM = 150_000_000, 50_000
 PRIOR_RATE, SMALLEST_RATE, LARGEST_RATE = 0.04, 3e-4, 4.0
 PRIOR_HOPS, MEMORY_HOPS = 0.4, 20.0
 LIFT_RATE, CHANCE_LIFT, FULL_LIFT = 0.05, 0.04, 0.25
@@ -52,6 +55,20 @@ def fresh_hop_memory(radios: tuple[int, ...], channels: int) -> HopMemory:
     )
 
 
+def check_size(radios: int, channels: int) -> None:
+    if 2 * radios * channels**2 > MAX_RATES:
+        raise InputError(
+            "where radios sense different flags, the hop forecast limits scenario.pairs × scenario.channels² "
+            f"to {MAX_RATES // 2:,}"
+        )
+
+
+def one_for_each(shared: HopMemory, pairs: int) -> HopMemory:
+    """Give each pair a copy of the memory that all of an environment's pairs have shared so far."""
+    check_size(shared.jammed.shape[1] * pairs, shared.jammed.shape[-1])
+    return HopMemory(*(part.repeat_interleave(pairs, dim=2) for part in shared))
+
+
 def block_edges(jammed: Tensor) -> Tensor:
     """Where runs of jammed channels begin, then where they end. A wide jammer's place shows in its edges."""
     rise = jammed - jammed.roll(1, -1)
@@ -65,7 +82,14 @@ def forecast(edges: Tensor, rates: Tensor) -> Tensor:
 
 def updated_rates(rates: Tensor, steps: Tensor, surprise: Tensor) -> Tensor:
     """One step of online EM: the active edges share the credit for a jammed channel by their rates."""
-    return (rates * (1 + steps.unsqueeze(-1) * surprise.unsqueeze(-2))).clamp(SMALLEST_RATE, LARGEST_RATE)
+
+    def stepped(rows: Tensor, step: Tensor, errors: Tensor) -> Tensor:
+        return (rows * (1 + step.unsqueeze(-1) * errors)).clamp(SMALLEST_RATE, LARGEST_RATE)
+
+    if rates.numel() < SPARSE_FROM or torch.compiler.is_exporting():
+        return stepped(rates, steps, surprise.unsqueeze(-2))
+    active = steps.nonzero(as_tuple=True)  # few edges are, and the other rows would stay as they are
+    return rates.index_put_(active, stepped(rates[active], steps[active], surprise[active[:-1]]))
 
 
 def observe_hops(memory: HopMemory, jammed: Tensor, learning_slots: int | None) -> tuple[Outlook, HopMemory]:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rayjam.config.jamming import JammingConfig
 from rayjam.config.scenario import Scenario
-from rayjam.jamming.world.simulator import Simulator
+from rayjam.jamming.world.readings import Readings
 from rayjam.meta import Batch, Weights
 
 GREEDY_TEMPERATURE = 1e-6
@@ -66,6 +66,8 @@ class Network(ABC):
 
     rewards_every_action = False
     """Whether `experience` gets the reward of each action, or only of the one taken."""
+    locates_jammers = False
+    """Set it to have `readings.jammer_distances_m` filled in."""
 
     def __init__(self, config: JammingConfig) -> None:
         self.config, self.agent, self.device = config, config.agent, config.device
@@ -81,7 +83,7 @@ class Network(ABC):
     def initial_weights(self, generator: torch.Generator) -> Weights: ...
 
     @abstractmethod
-    def encoder(self, world: Simulator) -> Callable[[], Any]:
+    def encoder(self, readings: Readings) -> Callable[[], Any]:
         """A function that gives the network's inputs. It is called once in each slot, so it may remember."""
 
     @abstractmethod

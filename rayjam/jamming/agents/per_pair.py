@@ -11,7 +11,7 @@ from rayjam.jamming.agents.network import Decision, Exportable, Network, Port, t
 from rayjam.jamming.agents.observation import Observer, densify
 from rayjam.jamming.kernels.dense import dense_layer
 from rayjam.jamming.kernels.sparse import row_products, weighted_rows
-from rayjam.jamming.world.simulator import Simulator
+from rayjam.jamming.world.readings import Readings
 from rayjam.meta import Batch, Weights
 
 Lists = tuple[Tensor, Tensor]
@@ -20,10 +20,12 @@ Lists = tuple[Tensor, Tensor]
 class PerPairNetwork(Network):
     """Q(o, ā) = output · relu(input · [o, ā, 1]) + output_bias. Each tensor's first axis is the pair."""
 
+    locates_jammers = True
+
     def __init__(self, config: JammingConfig) -> None:
         super().__init__(config)
-        self.observer = Observer(config.scenario, self.agent.mean_action, self.agent.observation == "sensing")
-        self.action_count = config.scenario.channels + self.agent.idle
+        self.observer = Observer.of(config.scenario, self.agent)
+        self.action_count = config.scenario.channels * len(config.scenario.radio.levels_dbm) + self.agent.idle
 
     def check(self) -> None:
         count = self.config.scenario.pairs * self.agent.hidden * (self.observer.size + self.action_count)
@@ -41,9 +43,9 @@ class PerPairNetwork(Network):
             "output_bias": uniform_weights(generator, hidden, pairs, self.action_count, 1),
         }
 
-    def encoder(self, world: Simulator) -> Callable[[], Lists]:
+    def encoder(self, readings: Readings) -> Callable[[], Lists]:
         def encode() -> Lists:
-            columns, values = self.observer.lists(world)
+            columns, values = self.observer.lists(readings)
             return torch.from_numpy(columns).to(self.device), torch.from_numpy(values).to(self.device)
 
         return encode

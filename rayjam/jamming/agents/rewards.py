@@ -37,17 +37,17 @@ class Rewarder:
         self.running_success = np.full(world.actions.shape, STARTING_SUCCESS, np.float32)
         self._function = None if agent.reward in REWARDS else import_object(agent.reward)
 
-    def step(self, actions: np.ndarray, every_action: bool = False) -> np.ndarray:
-        """The reward of the actions taken, or with `every_action` (environments, pairs, channels + 1).
+    def step(self, choices: np.ndarray, every_action: bool = False) -> np.ndarray:
+        """The reward of the choices made, or with `every_action` (environments, pairs, choices).
 
-        That is what each action would have earned against what the others did; NaN where it is unknown.
+        That is what each choice would have earned against what the others did; NaN where it is unknown.
         """
         world, tuned = self.world, self.world.tuned.copy()
-        world.transmit(actions)
+        world.transmit(*world.spec.split(choices))
         if self._function is None and (every_action or self.agent.reward != "own"):
-            rewards = self._expected(Expectation(world, world.covers, world.spans, tuned))
+            rewards = self._expected(Expectation.of(world, tuned))
             if not every_action:
-                rewards = np.take_along_axis(rewards, world.actions[..., None], axis=2)[..., 0]
+                rewards = np.take_along_axis(rewards, world.choices[..., None], axis=2)[..., 0]
         else:
             rewards = (
                 world.delivered if self._function is None else np.array(self._function(world), np.float32)
@@ -57,20 +57,20 @@ class Rewarder:
                     f"agent.reward: '{self.agent.reward}' must return shape {world.actions.shape}"
                 )
             if every_action:
-                taken = world.actions[..., None] == np.arange(world.scenario.channels + 1)
+                taken = world.choices[..., None] == np.arange(world.spec.idle_choice + 1)
                 rewards = np.where(taken, rewards[..., None], np.float32("nan"))
         if self.agent.transmit_cost:
-            sent = np.arange(world.scenario.channels + 1) if every_action else world.actions
-            rewards = rewards - np.float32(self.agent.transmit_cost) * (sent < world.scenario.channels)
+            sent_mw = world.spec.choice_powers_mw if every_action else world.sent_mw
+            rewards = rewards - np.float32(self.agent.transmit_cost) * (sent_mw / world.spec.levels_mw.max())
         self.running_success += (1 - self.agent.success_memory) * (world.delivered - self.running_success)
         world.advance()
         return rewards
 
     def _expected(self, expectation: Expectation) -> np.ndarray:
         if self.agent.reward == "own":
-            return expectation.own(self.world.actions)
+            return expectation.own(self.world.choices)
         exponent = self.agent.fairness if self.agent.reward == "fair" else 0
         weights = fair_weights(self.running_success, exponent)
         return np.maximum(
-            expectation.contributions(self.world.actions, weights) / weights[..., None], WORST_REWARD
+            expectation.contributions(self.world.choices, weights) / weights[..., None], WORST_REWARD
         )

@@ -7,6 +7,7 @@ import torch
 
 from rayjam.jamming.agents.network import Decision, Network, boltzmann_logits, sample_actions
 from rayjam.jamming.agents.rewards import Rewarder
+from rayjam.jamming.world.readings import Readings
 from rayjam.jamming.world.simulator import Simulator
 from rayjam.meta import Batch, Weights
 from rayjam.meta.replay import widened
@@ -16,13 +17,13 @@ class Actor:
     """Makes all pairs' decisions in one episode, once a slot."""
 
     def __init__(
-        self, network: Network, world: Simulator, rng: np.random.Generator, epsilon: float = 0.0
+        self, network: Network, readings: Readings, rng: np.random.Generator, epsilon: float = 0.0
     ) -> None:
-        self.network, self.world, self.rng, self.epsilon = network, world, rng, epsilon
-        self.encode = network.encoder(world)
+        self.network, self.readings, self.rng, self.epsilon = network, readings, rng, epsilon
+        self.encode = network.encoder(readings)
 
     def decide(self, weights: Weights) -> Decision:
-        inputs, shape = self.encode(), self.world.actions.shape
+        inputs, shape = self.encode(), self.readings.actions.shape
         q_values = self.network.q_values(weights, inputs)
         uniforms = torch.from_numpy(self.rng.random((*shape, 1), np.float32)).to(q_values.device)
         actions = sample_actions(boltzmann_logits(q_values, self.network.agent.temperature), uniforms)
@@ -55,7 +56,7 @@ class Rollout:
         network = self.network
         if self._decision is None:
             self._world = self.new_world(int(self.rng.integers(2**63)))
-            self._actor = Actor(network, self._world, self.rng, network.agent.epsilon)
+            self._actor = Actor(network, self._world.readings, self.rng, network.agent.epsilon)
             self._rewarder = Rewarder(network.agent, self._world)
             self._decision = self._actor.decide(weights)
         now = self._decision

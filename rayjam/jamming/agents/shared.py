@@ -1,42 +1,30 @@
 """One small network that scores a channel from its features, for every pair and every channel."""
 
-import math
 from collections.abc import Callable
-from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from rayjam.config.scenario import Scenario
 from rayjam.errors import InputError
-from rayjam.jamming.agents.features import (
-    AIRTIME,
-    FEATURES,
-    MINE,
-    RISK,
-    SCARCITY,
-    FeatureMaker,
-    OwnMemory,
-    Readings,
-)
-from rayjam.jamming.agents.forecast import HopMemory
+from rayjam.jamming.agents.features import AIRTIME, FEATURES, MINE, RISK, SCARCITY, choice_features
+from rayjam.jamming.agents.forecast import HopMemory, check_size
+from rayjam.jamming.agents.memory import OwnMemory, ReadingTensors, Recaller, as_tensors
 from rayjam.jamming.agents.network import Decision, Exportable, Network, Port, uniform_weights
-from rayjam.jamming.agents.observation import densify, link_margin_db
 from rayjam.jamming.kernels.dense import dense_layer
-from rayjam.jamming.world.channel import propagation
-from rayjam.jamming.world.simulator import Simulator
+from rayjam.jamming.world.channel import from_db
+from rayjam.jamming.world.readings import RadioSpec, Readings
 from rayjam.meta import Batch, Weights
 
 ALTERNATIVES, ALTERNATIVE_TEMPERATURE = 4, 0.25
-MAX_ROWS, MAX_HOP_RATES = 4_000_000, 100_000_000
+MAX_ROWS = 4_000_000
 MAX_LEARNING_PAIRS = 500
 UNSAFE_RISK = 0.03
 MEANINGS = {
     "channel": "Its channel in the last slot, from 0; the number of channels if it was idle or is new",
     "delivered": "The share of the last slot that was acknowledged, 0 to 1",
-    "link_margin_db": "Its link's mean SNR over the SINR threshold, in dB; about 5 to 70",
-    "jammed": "1 for each channel where a jammer was sensed at the end of the last slot, else 0",
+    "link_margin_db": "Its link's mean SNR at full power over the SINR threshold, in dB; about 5 to 70",
+    "jammed": "1 for each channel whose energy was over the threshold in the quiet part, else 0",
     "energy_db": "Each channel's mean power from others in the last slot, in dB over the noise; 0 to 90",
     "neighbours": "The share of its neighbours that announced each channel in the last slot, 0 to 1",
 }
@@ -53,24 +41,17 @@ class SharedNetwork(Network):
 
     def check(self) -> None:
         scenario = self.config.scenario
-        if scenario.pairs * scenario.channels > MAX_ROWS:
+        if scenario.pairs * scenario.channels * len(scenario.radio.levels_dbm) > MAX_ROWS:
             raise InputError(
-                f"scenario.pairs × scenario.channels is past the shared network's limit of {MAX_ROWS:,}"
+                "scenario.pairs × scenario.channels × the power levels is past the shared network's limit of "
+                f"{MAX_ROWS:,}"
             )
-        if not scenario.sensing.shared_view and 2 * scenario.pairs * scenario.channels**2 > MAX_HOP_RATES:
-            raise InputError(
-                "with inexact sensing, scenario.pairs × scenario.channels² "
-                f"has a limit of {MAX_HOP_RATES // 2:,}"
-            )
+        if not scenario.sensing.is_exact:
+            check_size(scenario.pairs, scenario.channels)
 
     def learning_scenario(self, scenario: Scenario) -> Scenario:
         """A large world is cropped, at the same density, because rewards cost pairs² a slot."""
-        if scenario.pairs <= MAX_LEARNING_PAIRS:
-            return scenario
-        scale = math.sqrt(MAX_LEARNING_PAIRS / scenario.pairs)
-        return scenario.model_copy(
-            update={"pairs": MAX_LEARNING_PAIRS, "area_m": tuple(scale * side for side in scenario.area_m)}
-        )
+        return scenario.cropped(MAX_LEARNING_PAIRS)
 
     def initial_weights(self, generator: torch.Generator) -> Weights:
         hidden = self.agent.hidden
@@ -87,45 +68,16 @@ class SharedNetwork(Network):
         weights["matrix0"][0, 0] = weights["matrix1"][0, 0] = weights["matrix2"][0, 0] = 1.2
         return weights
 
-    def encoder(self, world: Simulator) -> Callable[[], Tensor]:
-        maker, (envs, pairs) = self.feature_maker(world.scenario), world.actions.shape
-        memories: list[Any] = list(
-            maker.fresh_memory((envs, pairs), (envs, 1 if world.scenario.sensing.shared_view else pairs))
-        )
+    def encoder(self, readings: Readings) -> Callable[[], Tensor]:
+        recall = self._recaller(readings.scenario).follow(readings.actions.shape)
 
         def encode() -> Tensor:
             with torch.inference_mode():
-                features, *memories[:] = maker(self.readings(world), *memories)
+                tensors = as_tensors(readings, self.agent.mean_action)
+                features = choice_features(readings.scenario, tensors, recall(tensors))
             return features.to(self.device)
 
         return encode
-
-    def feature_maker(self, scenario: Scenario) -> FeatureMaker:
-        law = propagation(scenario)
-        at_range = float(law.pair_power) * scenario.pair_range_m ** (-2 * float(law.half_exponent))
-        return FeatureMaker(
-            channels=scenario.channels,
-            range_margin_db=10 * math.log10(at_range) - scenario.sinr_threshold_db,
-            switch_cost=scenario.radio.switch_cost,
-            success_memory=self.agent.success_memory,
-            # Moving in step needs a view that all share, and pays only while retuning is free.
-            carry=self.agent.carry and scenario.sensing.shared_view and not scenario.radio.switch_cost,
-            half_duplex=scenario.sensing.half_duplex,
-            hop_learning_slots=self.agent.hop_learning_slots,
-        )
-
-    def readings(self, world: Simulator) -> Readings:
-        channels = world.scenario.channels
-        nothing = np.zeros((*world.actions.shape, channels), np.float32)
-        arrays = (
-            world.actions[..., None],
-            world.delivered[..., None],
-            link_margin_db(world)[..., None],
-            world.sensor.jammed.astype(np.float32),
-            nothing if world.sensor.energy_db is None else world.sensor.energy_db,
-            densify(*world.mean_actions(), channels) if self.agent.mean_action else nothing,
-        )
-        return Readings(*(torch.from_numpy(array[None]) for array in arrays))
 
     def heads(self, weights: Weights, features: Tensor) -> tuple[Tensor, Tensor]:
         """(FEATURES, ...) to the slot's reward and the next slot's value, each (...)."""
@@ -142,6 +94,7 @@ class SharedNetwork(Network):
         if self.agent.inertia:
             safely_mine = (inputs[MINE] - inputs[RISK] / UNSAFE_RISK).relu()
             q_values = q_values - safely_mine * (self.agent.inertia * inputs[SCARCITY, ..., :1].log())
+        q_values = self._plus_savings(q_values, 1)
         return q_values if self.agent.idle else q_values[..., :-1]
 
     def experience(self, now: Decision, rewards: Tensor, then: Decision) -> Batch:
@@ -155,7 +108,7 @@ class SharedNetwork(Network):
         picks = torch.cat([now.actions[..., None], others], dim=-1)
         return {
             "features": _columns(now.inputs, picks),
-            "earned": rewards.gather(-1, picks),
+            "earned": self._plus_savings(rewards, -1).gather(-1, picks),
             "next_features": _columns(then.inputs, then.q_values.argmax(dim=-1, keepdim=True)),
         }
 
@@ -173,22 +126,37 @@ class SharedNetwork(Network):
         return self.q_values(weights, rows.unflatten(1, (FEATURES, -1)).transpose(0, 1))
 
     def exportable(self, weights: Weights) -> Exportable:
-        maker = self.feature_maker(self.config.scenario)
-        own, hops = maker.fresh_memory((), ())
+        spec = RadioSpec.of(self.config.scenario)
+        recaller = self._recaller(spec)
+        own, hops = recaller.fresh_memory((), ())
 
         def decide(*tensors: Tensor) -> tuple[Tensor, ...]:
-            readings, memories = tensors[: len(MEANINGS)], tensors[len(MEANINGS) :]
-            features, *after = maker(
-                Readings(*readings), OwnMemory(*memories[: len(own)]), HopMemory(*memories[len(own) :])
+            readings, memories = ReadingTensors(*tensors[: len(MEANINGS)]), tensors[len(MEANINGS) :]
+            recall, *after = recaller(
+                readings, OwnMemory(*memories[: len(own)]), HopMemory(*memories[len(own) :])
             )
-            return self.q_values(weights, features), *after[0], *after[1]
+            return self.q_values(weights, choice_features(spec, readings, recall)), *after[0], *after[1]
 
-        examples = Readings(
+        examples = ReadingTensors(
             torch.zeros(1, 1, dtype=torch.int64),
-            *(torch.zeros(1, size) for size in [1, 1, *[maker.channels] * 3]),
+            *(torch.zeros(1, size) for size in [1, 1, *[spec.channels] * 3]),
         )
         ports = {name: Port(example, MEANINGS[name]) for name, example in examples._asdict().items()}
         return Exportable(decide, ports, own._asdict() | hops._asdict())
+
+    def _recaller(self, spec: RadioSpec) -> Recaller:
+        return Recaller(spec, self.agent.success_memory, self.agent.carry, self.agent.hop_learning_slots)
+
+    def _plus_savings(self, values: Tensor, sign: int) -> Tensor:
+        """What a lower power level saves of `transmit_cost` is known, so the network need not learn it."""
+        levels = self.config.scenario.radio.levels_dbm
+        if len(levels) == 1:
+            return values
+        saved = [self.agent.transmit_cost * (1 - from_db(level - max(levels))) for level in levels]
+        by_choice = torch.tensor(saved, device=values.device).repeat_interleave(
+            values.shape[-1] // len(levels)
+        )
+        return values + sign * torch.nn.functional.pad(by_choice, (0, 1))
 
     def _value(self, heads: tuple[Tensor, Tensor]) -> Tensor:
         return torch.add(heads[0], heads[1], alpha=self.agent.discount)

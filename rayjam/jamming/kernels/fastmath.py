@@ -99,9 +99,19 @@ def mix(key: Any, counter: Any) -> Any:
 
 
 @inline
+def top_bits(bits: Any) -> Any:
+    return np.int32(bits >> U64(41))
+
+
+@inline
+def to_uniform(number: Any) -> Any:
+    """In (0, 1), from 23 bits."""
+    return (F32(number) + F32(0.5)) * F32(2.0**-23)
+
+
+@inline
 def uniform(bits: Any) -> Any:
-    """In (0, 1), from the top 23 bits."""
-    return (F32(np.int32(bits >> U64(41))) + F32(0.5)) * F32(2.0**-23)
+    return to_uniform(top_bits(bits))
 
 
 @inline
@@ -110,7 +120,30 @@ def exponential(bits: Any) -> Any:
 
 
 @inline
+def box_muller(first: Any, second: Any) -> tuple[Any, Any]:
+    """Two independent standard normal numbers, from two uniform ones."""
+    radius = np.sqrt(F32(-2 * LN2) * log2(first))
+    return radius * cosine(second), radius * sine(second)
+
+
+@inline
 def normal_pair(bits: Any) -> tuple[Any, Any]:
-    """Two independent standard normal numbers (Box-Muller)."""
-    radius, turns = np.sqrt(F32(2) * exponential(bits)), uniform(bits << U64(23))
-    return radius * cosine(turns), radius * sine(turns)
+    return box_muller(uniform(bits), uniform(bits << U64(23)))
+
+
+@kernel
+def add_normal_pairs(
+    first: np.ndarray, second: np.ndarray, keys: np.ndarray, counter: int, scale: Any
+) -> None:
+    """Add scale × `normal_pair(mix(key, counter))` to two flat arrays.
+
+    The hashes get a loop of their own, because 64-bit numbers would halve the width of the floats' vectors.
+    """
+    high, low = np.empty(keys.size, np.int32), np.empty(keys.size, np.int32)
+    for i in range(keys.size):
+        bits = mix(keys[i], counter)
+        high[i], low[i] = top_bits(bits), top_bits(bits << U64(23))
+    for i in range(keys.size):
+        one, other = box_muller(to_uniform(high[i]), to_uniform(low[i]))
+        first[i] += scale * one
+        second[i] += scale * other

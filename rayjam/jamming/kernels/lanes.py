@@ -46,6 +46,8 @@ def _masked(
 
 
 def _splat(context: Any, builder: Any, value: Any, value_type: Any, lanes: Lanes) -> Any:
+    if value_type == lanes:
+        return value
     kind, index = context.get_value_type(lanes), ir.IntType(32)
     first = builder.insert_element(
         kind(None), context.cast(builder, value, value_type, lanes.dtype), index(0)
@@ -83,7 +85,7 @@ def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
 
 @intrinsic
 def add_scaled(typing: Any, total: Any, scale: Any, lanes: Any) -> Any:
-    """total + scale × lanes."""
+    """total + scale × lanes, where the scale is one number or lanes too."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         product = builder.fmul(_splat(context, builder, args[1], scale, lanes), args[2], flags=["contract"])

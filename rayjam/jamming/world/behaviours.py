@@ -7,24 +7,30 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rayjam.config.scenario import Scenario
+from rayjam.jamming.kernels.fastmath import F32, kernel
 from rayjam.jamming.parts import named_class
 from rayjam.jamming.tasks import JammerPlan
+from rayjam.jamming.world.channel import TX, from_db
 
 if TYPE_CHECKING:
     from rayjam.jamming.world.simulator import Simulator
 
 
 class Jammer:
-    """All jammers of a batch of environments. Subclass it, and override `hop`, for a behaviour of your own.
+    """One group of jammers in a batch of environments. Override `hop` for a behaviour of your own.
 
-    `self.channels` (environments, jammers) holds each jammer's first channel.
+    `self.channels` (environments, jammers) holds each jammer's first channel. In `self.scenario`, `jammer`
+    and `jammers` are this group's settings and size.
     """
 
     follows_slots = False
     """Hop once in every slot, `reaction_s` into the transmission, in place of once every `dwell_s`."""
+    active: np.ndarray | None = None
+    """(environments, jammers): which of them are sending. None is all."""
 
     def __init__(self, scenario: Scenario, plan: JammerPlan, envs: int, rng: np.random.Generator) -> None:
         self.scenario, self.plan, self.rng = scenario, plan, rng
+        self.settings = scenario.groups[0][0]
         self.channels = rng.integers(scenario.channels, size=(envs, scenario.jammers))
 
     def hop(self, world: Simulator) -> np.ndarray:
@@ -33,7 +39,38 @@ class Jammer:
 
     def footprint(self) -> np.ndarray:
         """(channels,): the share of `power_dbm` on each channel, when the first channel is 0."""
-        return np.arange(self.scenario.channels) < self.scenario.jammer.width
+        return np.arange(self.scenario.channels) < self.settings.width
+
+    def heard(self, world: Simulator) -> np.ndarray:
+        """(environments, jammers, channels): the pairs' mean power at each jammer now, over the noise."""
+        gains = world.channel.emitter_gains[self.plan.first : self.plan.first + self.scenario.jammers]
+        return _heard(gains, world.actions, world.sent_mw, self.scenario.channels)
+
+
+@kernel
+def _heard(gains: np.ndarray, actions: np.ndarray, sent_mw: np.ndarray, channels: int) -> np.ndarray:
+    heard = np.zeros((len(actions), len(gains), channels), F32)
+    for env in range(len(actions)):
+        for j in range(len(gains)):
+            for n in range(actions.shape[1]):  # an idle pair sends 0 mW
+                heard[env, j, min(actions[env, n], channels - 1)] += sent_mw[env, n] * gains[j, TX, env, n]
+    return heard
+
+
+@kernel
+def _peaks(heard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The argmax and the maximum over channels, which NumPy is slow at for many short rows."""
+    loudest, power = np.zeros(heard.shape[:2], np.int64), np.zeros(heard.shape[:2], F32)
+    for env in range(heard.shape[0]):
+        for j in range(heard.shape[1]):
+            best, most = 0, F32(0)
+            for channel in range(heard.shape[2]):
+                best, most = (
+                    (channel if heard[env, j, channel] > most else best),
+                    max(heard[env, j, channel], most),
+                )
+            loudest[env, j], power[env, j] = best, most
+    return loudest, power
 
 
 class Markov(Jammer):
@@ -51,7 +88,7 @@ class Markov(Jammer):
 
 
 def transition_matrix(scenario: Scenario, seed: int) -> np.ndarray:
-    settings, channels = scenario.jammer, scenario.channels
+    settings, channels = scenario.groups[0][0], scenario.channels
     matrix = np.random.default_rng(seed).random((channels, channels))
     if settings.matrix is not None:
         matrix = np.array(settings.matrix)
@@ -73,7 +110,7 @@ class Comb(Jammer):
     """Stays on `width` channels that are spread evenly over the band."""
 
     def footprint(self) -> np.ndarray:
-        channels, width = self.scenario.channels, self.scenario.jammer.width
+        channels, width = self.scenario.channels, self.settings.width
         return np.isin(np.arange(channels), np.arange(width) * channels // width)
 
 
@@ -81,20 +118,30 @@ class Barrage(Jammer):
     """Spreads the power of `width` channels over the whole band."""
 
     def footprint(self) -> np.ndarray:
-        return np.full(self.scenario.channels, self.scenario.jammer.width / self.scenario.channels)
+        return np.full(self.scenario.channels, self.settings.width / self.scenario.channels)
 
 
 class Reactive(Jammer):
-    """Strikes, in every slot, the channel that it hears loudest in that slot."""
+    """Silent until it detects a transmission. In that slot it strikes the channel that it hears loudest."""
 
     follows_slots = True
+    active: np.ndarray
+
+    def __init__(self, scenario: Scenario, plan: JammerPlan, envs: int, rng: np.random.Generator) -> None:
+        super().__init__(scenario, plan, envs, rng)
+        self.active, self._struck_in = np.zeros(self.channels.shape, bool), np.zeros_like(self.channels)
 
     def hop(self, world: Simulator) -> np.ndarray:
-        (envs, jammers), bins = self.channels.shape, self.scenario.channels + 1
-        places = np.arange(envs * jammers).reshape(envs, jammers, 1) * bins + world.history[-1][:, None]
-        heard = np.bincount(places.ravel(), world.jammer_gains(world.tx).ravel(), envs * jammers * bins)
-        heard = heard.reshape(envs, jammers, bins)[..., :-1]
-        return np.where(heard.any(axis=2), heard.argmax(axis=2), self.channels)
+        loudest, power = _peaks(self.heard(world))
+        detected = power >= from_db(self.settings.detection_db)
+        self.active, self._struck_in[detected] = self.active | detected, world.slot
+        return np.where(detected, loudest, self.channels)
+
+    def end_strikes(self, slot: int) -> bool:
+        """End those that began in `slot` or before, and say whether there were any."""
+        ending = self.active & (self._struck_in <= slot)
+        self.active = self.active ^ ending
+        return bool(ending.any())
 
 
 class Follower(Jammer):
@@ -102,7 +149,8 @@ class Follower(Jammer):
 
     def hop(self, world: Simulator) -> np.ndarray:
         followed = self.rng.integers(self.scenario.pairs, size=self.channels.shape)
-        channels = np.take_along_axis(world.history[0], followed, axis=1)
+        used = world.history[max(len(world.history) - 1 - self.settings.delay_slots, 0)]
+        channels = np.take_along_axis(used, followed, axis=1)
         return np.where(channels < self.scenario.channels, channels, self.channels)
 
 
@@ -117,9 +165,7 @@ class Bandit(Jammer):
 
     def hop(self, world: Simulator) -> np.ndarray:
         offsets = (world.history[-1][:, None] - self.channels[..., None]) % self.scenario.channels
-        caught = (offsets < self.scenario.jammer.width) & (
-            world.history[-1][:, None] < self.scenario.channels
-        )
+        caught = (offsets < self.settings.width) & (world.history[-1][:, None] < self.scenario.channels)
         tried = (*np.indices(self.channels.shape), self.channels)
         self.values[tried] += self.LEARNING_RATE * (caught.sum(axis=2) - self.values[tried])
         anywhere = self.rng.integers(self.scenario.channels, size=self.channels.shape)

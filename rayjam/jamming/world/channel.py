@@ -1,4 +1,7 @@
-"""Path loss and fading. Powers are multiples of the receiver's noise floor."""
+"""The channel model: every link's mean gain, from path loss and shadowing.
+
+A gain is the power that arrives for each milliwatt sent, in multiples of the receiver's noise floor.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -6,26 +9,37 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rayjam.config.scenario import Radio, Scenario
-from rayjam.jamming.kernels.fastmath import F32, exp2, exponential, inline, kernel, log2, mix, normal_pair
+from rayjam.jamming.kernels.fastmath import F32, exp2, from_decibels, inline, kernel, log2, mix, normal_pair
+from rayjam.jamming.world.ground_loss import coefficients, to_ground_gains
 
 LIGHT_M_S = 299_792_458
-FORGOTTEN = 1e-4
-"""Fading this weakly correlated counts as independent."""
+TX, RX = 0, 1
 
 
 class Propagation(NamedTuple):
     """A scenario's radio constants, as the kernels read them."""
 
-    pair_power: np.float32
-    """Received from a transmitter 1 m away."""
-    jammer_power: np.float32
+    gain_at_1m: np.float32
     half_exponent: np.float32
+    ground_gain_db: np.float32
+    """Of a link from the ground, before the loss of its model."""
+    shadowing_db: np.float32
     threshold: np.float32
     steady: np.float32
-    """The amplitude of fading's line-of-sight part; 0 is Rayleigh fading and 1 is no fading."""
     correlation: np.float32
     wanted_fading: np.float32
     switch_cost: np.float32
+
+
+@inline
+def unpack(constants: np.ndarray) -> Propagation:
+    """Numba takes far longer to accept a named tuple from Python than an array."""
+    c = constants
+    return Propagation(c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7], c[8])
+
+
+def from_db(decibels: Any) -> Any:
+    return 10 ** (decibels / 10)
 
 
 def loss_law(radio: Radio) -> tuple[float, float]:
@@ -38,12 +52,12 @@ def loss_law(radio: Radio) -> tuple[float, float]:
 def propagation(scenario: Scenario) -> Propagation:
     radio = scenario.radio
     loss_db, exponent = loss_law(radio)
-    gain_db = 2 * radio.antenna_gain_dbi - loss_db - radio.noise_dbm - radio.noise_figure_db
-    rician_k = from_db(radio.rician_k_db)
+    gain_db, rician_k = 2 * radio.antenna_gain_dbi - radio.noise_floor_dbm, from_db(radio.rician_k_db)
     values = (
-        from_db(radio.power_dbm + gain_db),
-        from_db(scenario.jammer.power_dbm + gain_db),
+        from_db(gain_db - loss_db),
         exponent / 2,
+        gain_db - 20 * math.log10(radio.carrier_hz / 1e9),
+        radio.shadowing_db,
         from_db(scenario.sinr_threshold_db),
         {"rayleigh": 0, "rician": math.sqrt(rician_k / (rician_k + 1)), "none": 1}[radio.fading],
         radio.fading_correlation,
@@ -51,10 +65,6 @@ def propagation(scenario: Scenario) -> Propagation:
         radio.switch_cost,
     )
     return Propagation(*map(F32, values))
-
-
-def from_db(decibels: float) -> float:
-    return 10 ** (decibels / 10)
 
 
 def full_rate_mbit_s(scenario: Scenario) -> float:
@@ -65,80 +75,139 @@ def full_rate_mbit_s(scenario: Scenario) -> float:
     return bits / scenario.slot_s / 1e6
 
 
-@inline
-def path_gain(squared_m: Any, half_exponent: Any) -> Any:
-    """d^-λ, with distances under 1 m counted as 1 m."""
-    return exp2(-half_exponent * log2(max(squared_m, F32(1))))
-
-
-@kernel
-def path_gains(squared_m: np.ndarray, half_exponent: Any) -> np.ndarray:
-    """`path_gain` of a flat array."""
-    gains = np.empty_like(squared_m)
-    for i in range(gains.size):
-        gains[i] = path_gain(squared_m[i], half_exponent)
-    return gains
+def leakage_shares(leakage_db: list[float]) -> np.ndarray:
+    """The share of a transmission's power that is 0, 1, 2, ... channels away."""
+    return from_db(-np.array([0, *leakage_db], F32))
 
 
 @inline
-def link_id(source: Any, receiver: Any, channel: Any) -> Any:
-    """Names a link for its fading. Jammer j is source `pairs + j`."""
-    return (np.int64(source) << 32) | (np.int64(receiver) << 12) | np.int64(channel)
+def path_gain(squared_m: Any, law: Propagation) -> Any:
+    """d^-λ times the gain at 1 m, with distances under 1 m counted as 1 m."""
+    return law.gain_at_1m * exp2(-law.half_exponent * log2(max(squared_m, F32(1))))
 
 
 @kernel
-def _scatter(key: Any, slot: int, correlation: float) -> tuple[float, float]:
-    """Two unit normal processes x(t) = ρ x(t - 1) + sqrt(1 - ρ²) z, at one slot, with no stored state.
+def to_gains(squared_m: np.ndarray, constants: np.ndarray) -> np.ndarray:
+    """Turn a flat array of squared distances into path gains, in place."""
+    law = unpack(constants)
+    for i in range(squared_m.size):
+        squared_m[i] = path_gain(squared_m[i], law)
+    return squared_m
 
-    Anchors far enough apart are independent. The interval around the slot is halved until it ends there,
-    each midpoint drawn given both ends, so any link's fading costs a few draws whenever it is asked for.
+
+@inline
+def squared_distance(first: np.ndarray, env: int, i: int, second: np.ndarray, j: int) -> Any:
+    """Between two points of arrays (3, environments, points)."""
+    dx, dy = first[0, env, i] - second[0, env, j], first[1, env, i] - second[1, env, j]
+    dz = first[2, env, i] - second[2, env, j]
+    return dx * dx + dy * dy + dz * dz
+
+
+@kernel
+def _jammer_gains(
+    ends: np.ndarray,
+    jammers: np.ndarray,
+    grounded: np.ndarray,
+    draws: np.ndarray,
+    constants: np.ndarray,
+    ground_model: np.ndarray,
+    gains: np.ndarray,
+    distances_m: np.ndarray,
+) -> None:
+    law, (_, _, envs, pairs) = unpack(constants), ends.shape
+    for j in range(jammers.shape[2]):
+        for end in range(2):
+            points, row, apart_m = ends[end], gains[j, end], distances_m[j, end]
+            upward = F32(not grounded[j])
+            for env in range(envs):
+                x, y, z = jammers[0, env, j], jammers[1, env, j], jammers[2, env, j]
+                for n in range(pairs):
+                    dx, dy, dz = points[0, env, n] - x, points[1, env, n] - y, points[2, env, n] - z
+                    apart_m[env, n] = np.sqrt(dx * dx + dy * dy + dz * dz)
+                    row[env, n] = dx * dx + dy * dy + upward * dz * dz
+            flat = row.ravel()
+            if grounded[j]:
+                to_ground_gains(flat, points[2].ravel(), ground_model, draws[j, end], law.ground_gain_db)
+            else:
+                to_gains(flat, constants)
+                for i in range(flat.size if law.shadowing_db else 0):
+                    flat[i] *= from_decibels(law.shadowing_db * draws[j, end, 1, i])
+
+
+@kernel
+def _shadow(
+    places: np.ndarray,
+    before: np.ndarray,
+    state: np.ndarray,
+    gains: np.ndarray,
+    key: int,
+    slot: int,
+    deviation_db: float,
+    distance_m: float,
+) -> None:
+    """Gudmundson's model: z ← ρ z + sqrt(1 - ρ²) noise, with ρ = exp(-distance flown / `distance_m`)."""
+    slot_key, rate, deviation = mix(key, slot), F32(-math.log2(math.e) / distance_m), F32(deviation_db)
+    for i in range(places.shape[1]):
+        dx, dy, dz = places[0, i] - before[0, i], places[1, i] - before[1, i], places[2, i] - before[2, i]
+        kept = min(exp2(rate * np.sqrt(dx * dx + dy * dy + dz * dz)), F32(1))
+        fresh, draws = np.sqrt(F32(1) - kept * kept), normal_pair(mix(slot_key, i))
+        state[TX, i] = kept * state[TX, i] + fresh * draws[0]
+        state[RX, i] = kept * state[RX, i] + fresh * draws[1]
+    for end in range(2):
+        for i in range(places.shape[1]):
+            gains[end, i] = from_decibels(deviation * state[end, i])
+
+
+class ChannelModel:
+    """The gains at the drones' current places, `ends` (2, 3, environments, pairs).
+
+    Shadowing between drones comes from their airframes, so each end of a link has half of its variance.
+    `shadowing` (2, environments, pairs) is each end's factor, and `own_gain` that of each pair's own link.
+    `emitter_gains` (emitters, 2, environments, pairs) is 1 for a capture, whose levels are already received.
     """
-    span = 1
-    while correlation**span > FORGOTTEN:
-        span *= 2
-    left = slot - slot % span
-    first, last = normal_pair(mix(key, left)), normal_pair(mix(key, left + span))
-    low, high = complex(first[0], first[1]), complex(last[0], last[1])
-    while left != slot:
-        span //= 2
-        near, draw = correlation**span, normal_pair(mix(key, left + span))
-        middle = (low + high) * (near / (1 + near**2))
-        middle += complex(draw[0], draw[1]) * math.sqrt((1 - near**2) / (1 + near**2))
-        if slot >= left + span:
-            left, low = left + span, middle
-        else:
-            high = middle
-    return low.real, low.imag
 
+    def __init__(
+        self, scenario: Scenario, ends: np.ndarray, link_m: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        self._radio, self._ends, shape = scenario.radio, ends, ends.shape[2:]
+        self.law = propagation(scenario)
+        self.constants = np.array(self.law, F32)
+        self.leakage = leakage_shares(self._radio.leakage_db)
+        self.emitter_gains = np.ones((scenario.jammers + bool(scenario.spectrum.file), 2, *shape), F32)
+        self.jammer_distances_m = np.empty((scenario.jammers, 2, *shape), F32)
+        self.shadowing = np.ones((2, *shape), F32)
+        self._ground_model = coefficients(self._radio.ground_loss)
+        self._draws = np.zeros((0, 2, 2, 0), F32)
+        if self._radio.ground_loss or self._radio.shadowing_db:
+            links = (scenario.jammers, 2, math.prod(shape))
+            self._draws = np.stack([rng.random(links, F32), rng.standard_normal(links, F32)], axis=2)
+        if self._radio.shadowing_db:
+            self._key, self._state = int(rng.integers(2**63)), rng.standard_normal((2, math.prod(shape)), F32)
+            self._before = ends[TX].reshape(3, -1).copy()
+        self._link_gain = to_gains(np.square(link_m).astype(F32).ravel(), self.constants).reshape(shape)
+        self.own_gain = self._link_gain.copy()
+        self.shade(0)
 
-@inline
-def _is_plain_rayleigh(law: Propagation) -> bool:
-    return bool(law.steady == 0 and law.correlation == 0)
+    def place_jammers(self, positions: np.ndarray, grounded: np.ndarray) -> None:
+        """`grounded` marks the jammers that the ground-to-air model applies to."""
+        _jammer_gains(
+            self._ends,
+            positions,
+            grounded,
+            self._draws,
+            self.constants,
+            self._ground_model,
+            self.emitter_gains,
+            self.jammer_distances_m,
+        )
 
-
-@inline
-def _rayleigh(key: Any, link: Any, slot: int) -> Any:
-    return exponential(mix(mix(key, slot), link))
-
-
-@kernel
-def fading_gain(key: Any, link: int, slot: int, law: Propagation) -> Any:
-    """h = |steady + scatter|², with mean 1."""
-    if _is_plain_rayleigh(law):
-        return _rayleigh(key, link, slot)
-    if law.steady == 1:
-        return F32(1)
-    real, imaginary = _scatter(mix(key, link), slot, float(law.correlation))
-    spread = math.sqrt((1 - law.steady**2) / 2)
-    return F32((law.steady + spread * real) ** 2 + (spread * imaginary) ** 2)
-
-
-@kernel
-def fade(powers: np.ndarray, links: np.ndarray, key: Any, slot: int, law: Propagation) -> None:
-    """Multiply each link's power by its fading in this slot."""
-    if _is_plain_rayleigh(law):  # the same draws, in a loop that vectorises
-        for i in range(powers.size):
-            powers[i] *= _rayleigh(key, links[i], slot)
-    else:
-        for i in range(powers.size):
-            powers[i] *= fading_gain(key, links[i], slot, law)
+    def shade(self, slot: int) -> None:
+        """Move the shadowing on, by as far as each drone has flown."""
+        if self._radio.shadowing_db:
+            places = self._ends[TX].reshape(3, -1)
+            _shadow(
+                *(places, self._before, self._state, self.shadowing.reshape(2, -1), self._key, slot),
+                *(self._radio.shadowing_db / math.sqrt(2), self._radio.shadowing_distance_m),
+            )
+            self._before[:] = places
+            np.multiply(self._link_gain, self.shadowing[TX] * self.shadowing[RX], out=self.own_gain)

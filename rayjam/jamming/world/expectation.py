@@ -1,172 +1,244 @@
 """Expected success in closed form, under Rayleigh fading on every link:
 
-    P(n succeeds) = exp(-χ N / S_n) × Π over the interferers i on its channel of 1 / (1 + χ I_in / S_n)
+    P(n succeeds) = exp(-χ N / S_n) × Π over the interferers i of 1 / (1 + χ I_in / S_n)
 
-It needs every position, so it serves rewards in training, `central` and scoring, never a pair's decision.
-Under other fading it is an approximation.
+It needs every position, so it serves rewards in training, the centralised references and scoring, never a
+pair's decision. Under other fading it is an approximation. Actions here are choices, as in `RadioSpec`.
 """
+
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from rayjam.jamming.kernels.fastmath import F32, kernel
-from rayjam.jamming.world.channel import path_gain
+from rayjam.jamming.kernels.fastmath import F32, inline, kernel
+from rayjam.jamming.world.channel import RX, TX, to_gains
+from rayjam.jamming.world.emitters import WHOLE_SLOT
 from rayjam.jamming.world.simulator import Simulator
-from rayjam.jamming.world.sinr import squared_to_jammer, unpack
+
+
+class Spectrum(NamedTuple):
+    """What each choice puts on the air."""
+
+    channel: np.ndarray
+    """Idling has one that is out of every leak's reach."""
+    power_mw: np.ndarray
+    leakage: np.ndarray
+    channels: int
 
 
 @kernel
-def _survival(
-    tx: np.ndarray, rx: np.ndarray, wanted: np.ndarray, victims: np.ndarray, constants: np.ndarray
+def _harm(
+    ends: np.ndarray, shadowing: np.ndarray, frailty: np.ndarray, victims: np.ndarray, constants: np.ndarray
 ) -> np.ndarray:
-    law = unpack(constants)
-    envs, pairs = wanted.shape
-    factors = np.empty((envs, victims.size, pairs), F32)
+    (envs, pairs), tx, rx = frailty.shape, ends[TX], ends[RX]
+    harm = np.empty((envs, victims.size, pairs), F32)
     for env in range(envs):
-        xs, ys = tx[0, env], tx[1, env]
         for place, n in enumerate(victims):
-            row, x, y = factors[env, place], rx[0, env, n], rx[1, env, n]
-            scale = law.threshold * (law.pair_power / wanted[env, n])
+            row, x, y, z = harm[env, place], rx[0, env, n], rx[1, env, n], rx[2, env, n]
             for i in range(pairs):
-                dx, dy = xs[i] - x, ys[i] - y
-                row[i] = F32(1) / (F32(1) + scale * path_gain(dx * dx + dy * dy, law.half_exponent))
-            row[n] = 1
-    return factors
+                dx, dy, dz = tx[0, env, i] - x, tx[1, env, i] - y, tx[2, env, i] - z
+                row[i] = dx * dx + dy * dy + dz * dz
+        to_gains(harm[env].ravel(), constants)
+        for place, n in enumerate(victims):
+            row, scale = harm[env, place], frailty[env, n] * shadowing[RX, env, n]
+            for i in range(pairs):
+                row[i] *= scale * shadowing[TX, env, i]
+            row[n] = 0
+    return harm
 
 
 @kernel
 def _alone(
-    rx: np.ndarray,
-    wanted: np.ndarray,
-    jammers: np.ndarray,
-    covers: np.ndarray,
+    frailty: np.ndarray,
+    gains: np.ndarray,
+    jammers: int,
+    powers: np.ndarray,
     spans: np.ndarray,
+    levels_mw: np.ndarray,
     victims: np.ndarray,
-    constants: np.ndarray,
 ) -> np.ndarray:
-    law = unpack(constants)
-    _, envs, count, channels = covers.shape
-    success, factors = np.zeros((envs, victims.size, channels + 1), F32), np.empty(channels, F32)
+    _, envs, sources, channels = powers.shape
+    success, factors = (
+        np.zeros((envs, victims.size, levels_mw.size * channels + 1), F32),
+        np.empty(channels, F32),
+    )
     for env in range(envs):
         for place, n in enumerate(victims):
-            scale, row = law.threshold / wanted[env, n], success[env, place]
-            for span in range(spans.size):
-                factors[:] = spans[span] * np.exp(-scale)
-                for j in range(count):
-                    gain = path_gain(squared_to_jammer(rx, env, n, jammers, j), law.half_exponent)
-                    harm, cover = scale * law.jammer_power * gain, covers[span, env, j]
+            for level in range(levels_mw.size):
+                scale, row = frailty[env, n] / levels_mw[level], success[env, place, level * channels :]
+                for span in range(spans.size):
+                    factors[:] = spans[span] * np.exp(-scale)
+                    for j in range(jammers):
+                        harm, power = scale * gains[j, RX, env, n], powers[span, env, j]
+                        for channel in range(channels):
+                            factors[channel] /= F32(1) + harm * power[channel]
+                    for j in range(jammers, sources):  # a capture does not fade, so it counts as noise
+                        for channel in range(channels):
+                            factors[channel] *= np.exp(-scale * powers[span, env, j, channel])
                     for channel in range(channels):
-                        factors[channel] /= F32(1) + harm * cover[channel]
-                for channel in range(channels):
-                    row[channel] += factors[channel]
+                        row[channel] += factors[channel]
     return success
 
 
-class Expectation:
-    """The factors of the closed form at the current positions, for all pairs or only for `victims`.
+class Expectation(NamedTuple):
+    """The factors of the closed form, for all pairs or only for some `victims`.
 
-    `survival[env, n, i]` is the factor by which pair i on the same channel multiplies n's success.
-    `alone[env, n, action]` is n's success with no other pair on its channel; idling gives 0.
+    `harm[env, n, i]` is χ I_in / S_n when both send at one power on one channel.
+    `alone[env, n, choice]` is n's success with no other pair on the air; idling gives 0.
     """
 
-    def __init__(
-        self,
+    harm: np.ndarray
+    alone: np.ndarray
+    spectrum: Spectrum
+
+    @classmethod
+    def of(
+        cls,
         world: Simulator,
-        covers: np.ndarray,
-        spans: np.ndarray,
-        tuned: np.ndarray,
+        tuned: np.ndarray | None,
         victims: np.ndarray | None = None,
-    ) -> None:
-        victims = np.arange(world.scenario.pairs) if victims is None else victims
-        self.survival = _survival(world.tx, world.rx, world.wanted, victims, world.constants)
-        self.alone = _alone(
-            world.rx, world.wanted, world.jammers.positions, covers, spans, victims, world.constants
+        ahead: bool = False,
+    ) -> Self:
+        """For the slot just transmitted, or with `ahead` for the next one, if the emitters stay as they are.
+
+        `tuned` holds the channels from before that slot, from which switching has its cost.
+        """
+        channel, emitters, spec = world.channel, world.emitters, world.spec
+        victims = np.arange(spec.pairs) if victims is None else victims
+        powers, spans = (
+            (emitters.quiet_power[None], WHOLE_SLOT) if ahead else (emitters.powers, emitters.spans)
         )
-        if world.law.switch_cost:
+        frailty = channel.law.threshold / channel.own_gain
+        harm = _harm(world.ends, channel.shadowing, frailty, victims, channel.constants)
+        alone = _alone(
+            frailty, channel.emitter_gains, world.scenario.jammers, powers, spans, spec.levels_mw, victims
+        )
+        spectrum = Spectrum(spec.choice_channels, spec.choice_powers_mw, channel.leakage, spec.channels)
+        if spec.switch_cost and tuned is not None:
             before = tuned[:, victims, None]
-            self.alone *= 1 - world.law.switch_cost * (
-                (before != np.arange(self.alone.shape[2])) & (before >= 0)
-            )
+            alone *= 1 - F32(spec.switch_cost) * ((before != spectrum.channel) & (before >= 0))
+        return cls(harm, alone, spectrum)
 
-    def own(self, actions: np.ndarray) -> np.ndarray:
-        """(environments, victims, actions): the success of each action, with the others' as given."""
-        return _own(self.survival, self.alone, actions)
+    def own(self, choices: np.ndarray) -> np.ndarray:
+        """(environments, victims, choices): the success of each choice, with the others' as given."""
+        return _own(self.harm, self.alone, choices, *self.spectrum)
 
-    def contributions(self, actions: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """(environments, pairs, actions): what each action adds to Σ weight × success, against idling."""
-        return _contributions(self.survival, self.alone, actions, weights)
+    def contributions(self, choices: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(environments, pairs, choices): what each choice adds to Σ weight × success, against idling."""
+        return _contributions(self.harm, self.alone, choices, weights, *self.spectrum)
 
-    def improved(self, actions: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """The actions after each pair in turn has taken its best contribution."""
-        return _ascend(self.survival, self.alone, actions.copy(), weights)
+    def improved(self, choices: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The choices after each pair in turn has taken its best contribution."""
+        return _ascend(self.harm, self.alone, choices.copy(), weights, *self.spectrum)
+
+
+@inline
+def _coupling(source: Any, victim: Any, air: Spectrum) -> Any:
+    """The power that one choice puts on another's channel, over the other's own."""
+    apart = abs(air.channel[source] - air.channel[victim])
+    if apart >= air.leakage.size or air.power_mw[victim] == 0:
+        return F32(0)
+    return air.leakage[apart] * air.power_mw[source] / air.power_mw[victim]
 
 
 @kernel
-def _own(survival: np.ndarray, alone: np.ndarray, actions: np.ndarray) -> np.ndarray:
-    success = alone.copy()
-    for env in range(survival.shape[0]):
-        for n in range(survival.shape[1]):
-            for i in range(survival.shape[2]):
-                success[env, n, actions[env, i]] *= survival[env, n, i]
+def _interference_factors(harm: np.ndarray, choices: np.ndarray, air: Spectrum, success: np.ndarray) -> None:
+    """Multiply one pair's success, for each of its choices, by the factor of every other pair."""
+    reach = air.leakage.size - 1
+    for first in range(0, success.size - 1, air.channels):
+        per_mw = F32(1) / air.power_mw[first]
+        for offset in range(-reach, reach + 1):
+            share = air.leakage[abs(offset)] * per_mw
+            for i in range(choices.size):
+                choice = np.uint32(choices[i])
+                channel = air.channel[choice] + offset
+                if 0 <= channel < air.channels:
+                    success[np.uint32(first + channel)] /= F32(1) + harm[i] * share * air.power_mw[choice]
+
+
+@kernel
+def _own(harm: np.ndarray, alone: np.ndarray, choices: np.ndarray, *spectrum: Any) -> np.ndarray:
+    success, air = alone.copy(), Spectrum(*spectrum)
+    for env in range(harm.shape[0]):
+        for n in range(harm.shape[1]):
+            _interference_factors(harm[env, n], choices[env], air, success[env, n])
     return success
 
 
 @kernel
-def _success(survival: np.ndarray, alone: np.ndarray, actions: np.ndarray, n: int) -> float:
-    success = alone[n, actions[n]]
-    for i in range(actions.size):
-        success *= survival[n, i] if actions[i] == actions[n] else F32(1)
-    return success
+def _success(harm: np.ndarray, alone: np.ndarray, choices: np.ndarray, air: Spectrum, n: int) -> float:
+    divisor, own = F32(1), choices[n]
+    for i in range(choices.size):
+        divisor = min(divisor * (F32(1) + harm[n, i] * _coupling(np.uint32(choices[i]), own, air)), F32(1e20))
+    return alone[n, own] / divisor
 
 
 @kernel
 def _contribution(
-    survival: np.ndarray, alone: np.ndarray, actions: np.ndarray, worth: np.ndarray, weight: float, n: int
+    harm: np.ndarray,
+    alone: np.ndarray,
+    choices: np.ndarray,
+    air: Spectrum,
+    worth: np.ndarray,
+    weight: float,
+    n: int,
 ) -> np.ndarray:
-    """Pair n's weighted success on each channel, less what it costs the others there.
+    """Pair n's weighted success with each choice, less what that costs the others.
 
-    `worth` is each pair's weighted success under `actions`.
+    `worth` is each pair's weighted success under `choices`.
     """
-    own, cost = alone[n] * weight, np.zeros(alone.shape[1], F32)
-    for i in range(actions.size):
-        channel, factor = actions[i], survival[i, n]
-        own[channel] *= survival[n, i]
-        cost[channel] += worth[i] * (F32(1) - factor) / (factor if channel == actions[n] else F32(1))
-    return own - cost
+    values, reach = alone[n] * weight, air.leakage.size - 1
+    _interference_factors(harm[n], choices, air, values)
+    for i in range(choices.size):
+        choice = np.uint32(choices[i])
+        if air.power_mw[choice] > 0:
+            without_n = worth[i] * (F32(1) + harm[i, n] * _coupling(choices[n], choice, air))
+            per_mw, own = harm[i, n] / air.power_mw[choice], air.channel[choice]
+            for channel in range(max(own - reach, 0), min(own + reach + 1, air.channels)):
+                for option in range(channel, values.size - 1, air.channels):
+                    caused = per_mw * air.leakage[abs(channel - own)] * air.power_mw[np.uint32(option)]
+                    values[np.uint32(option)] -= without_n * caused / (F32(1) + caused)
+    return values
 
 
 @kernel
-def _worth(survival: np.ndarray, alone: np.ndarray, actions: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _worth(
+    harm: np.ndarray, alone: np.ndarray, choices: np.ndarray, air: Spectrum, weights: np.ndarray
+) -> np.ndarray:
     worth = weights.copy()
-    for n in range(actions.size):
-        worth[n] *= _success(survival, alone, actions, n)
+    for n in range(choices.size):
+        worth[n] *= _success(harm, alone, choices, air, n)
     return worth
 
 
 @kernel
 def _contributions(
-    survival: np.ndarray, alone: np.ndarray, actions: np.ndarray, weights: np.ndarray
+    harm: np.ndarray, alone: np.ndarray, choices: np.ndarray, weights: np.ndarray, *spectrum: Any
 ) -> np.ndarray:
-    values = np.empty_like(alone)
-    for env in range(len(actions)):
-        worth = _worth(survival[env], alone[env], actions[env], weights[env])
-        for n in range(actions.shape[1]):
-            row = _contribution(survival[env], alone[env], actions[env], worth, weights[env, n], n)
-            for action in range(row.size):
-                values[env, n, action] = row[action]
+    values, air = np.empty_like(alone), Spectrum(*spectrum)
+    for env in range(len(choices)):
+        worth = _worth(harm[env], alone[env], choices[env], air, weights[env])
+        for n in range(choices.shape[1]):
+            row = _contribution(harm[env], alone[env], choices[env], air, worth, weights[env, n], n)
+            for choice in range(row.size):
+                values[env, n, choice] = row[choice]
     return values
 
 
 @kernel
-def _ascend(survival: np.ndarray, alone: np.ndarray, actions: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    for env in range(len(actions)):
-        chosen = actions[env]
-        worth = _worth(survival[env], alone[env], chosen, weights[env])
+def _ascend(
+    harm: np.ndarray, alone: np.ndarray, choices: np.ndarray, weights: np.ndarray, *spectrum: Any
+) -> np.ndarray:
+    air = Spectrum(*spectrum)
+    for env in range(len(choices)):
+        chosen = choices[env]
+        worth = _worth(harm[env], alone[env], chosen, air, weights[env])
         for n in range(chosen.size):
-            values = _contribution(survival[env], alone[env], chosen, worth, weights[env, n], n)
+            values = _contribution(harm[env], alone[env], chosen, air, worth, weights[env, n], n)
             old, new = chosen[n], values.argmax()
             if values[new] > values[old]:
                 chosen[n] = new
                 for i in range(chosen.size):
-                    if chosen[i] == old or chosen[i] == new:
-                        worth[i] = weights[env, i] * _success(survival[env], alone[env], chosen, i)
-    return actions
+                    if i == n or _coupling(old, chosen[i], air) + _coupling(new, chosen[i], air) > 0:
+                        worth[i] = weights[env, i] * _success(harm[env], alone[env], chosen, air, i)
+    return choices

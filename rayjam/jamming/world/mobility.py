@@ -1,12 +1,20 @@
-"""Gauss-Markov motion (Eqs. 1-2), reflected at the area's borders."""
+"""Motion models, and the Gauss-Markov one (Eqs. 1-2), which is reflected at the area's borders."""
 
 import math
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from rayjam.config.scenario import Mobility, Scenario
 from rayjam.jamming.kernels.fastmath import F32, cosine, inline, kernel, mix, normal_pair, reflect, sine
+
+
+class Motion(Protocol):
+    positions: np.ndarray
+    """(3, environments, points): x, y and the height over the ground, in metres. It changes in place."""
+
+    def move(self, slot: int) -> None:
+        """Go from this slot to the next."""
 
 
 @inline
@@ -38,18 +46,18 @@ def _move(
         )
 
 
-class Movers:
-    """Points that fly level. `xy` is (2, environments, points), in metres; headings are in turns."""
+class GaussMarkov:
+    """Points that fly level from their `starts`. Headings are in turns."""
 
     def __init__(
-        self, xy: np.ndarray, mobility: Mobility, scenario: Scenario, rng: np.random.Generator
+        self, starts: np.ndarray, mobility: Mobility, scenario: Scenario, rng: np.random.Generator
     ) -> None:
-        self.xy = np.ascontiguousarray(xy, F32)
-        count = self.xy[0].size
+        self.positions = np.ascontiguousarray(starts, F32)
+        count = self.positions[0].size
         headings = rng.random(count)
         speeds = rng.uniform(min(mobility.start_speed_m_s), max(mobility.start_speed_m_s), count)
         self.motion = np.array([speeds, headings, headings], F32)
-        self._flat = self.xy[0].reshape(-1), self.xy[1].reshape(-1)
+        self._flat = self.positions[0].reshape(-1), self.positions[1].reshape(-1)
         self._key = int(rng.integers(2**63))
         self._constants = np.array(
             [

@@ -18,9 +18,11 @@ def _mean_actions(
     # A margin of empty cells on every side lets each receiver read a whole 2 × 2 block.
     stride = columns + 2
     starts = np.empty(stride * (rows + 2) + 2, np.int32)
-    cells, corners = np.empty(pairs, np.int32), np.empty(pairs, np.int32)
-    order, near = np.empty(pairs, np.int32), np.empty(pairs + 1, np.int32)
-    xs, ys = np.empty(pairs, F32), np.empty(pairs, F32)
+    cells, corners = np.empty(pairs, np.uint32), np.empty(pairs, np.uint32)
+    announced, near = np.empty(pairs, np.uint32), np.empty(pairs + 1, np.uint32)
+    places = np.empty(pairs, np.uint32)
+    last_heard_by, column_of = np.full(channels + 1, -1, np.int32), np.zeros(channels + 1, np.int32)
+    xs, ys, zs = np.empty(pairs, F32), np.empty(pairs, F32), np.empty(pairs, F32)
     for env in range(envs):
         for n in range(pairs):
             cell_y, cell_x = np.int32(tx[1, env, n] * per_metre), np.int32(tx[0, env, n] * per_metre)
@@ -35,52 +37,54 @@ def _mean_actions(
             starts[cell] += starts[cell - 1]
         for n in range(pairs):
             starts[cells[n]] -= 1
-            place = starts[cells[n]]
-            order[place], xs[place], ys[place] = n, tx[0, env, n], tx[1, env, n]
+            places[n] = place = np.uint32(starts[cells[n]])
+            announced[place] = actions[env, n]
+            xs[place], ys[place], zs[place] = tx[0, env, n], tx[1, env, n], tx[2, env, n]
         for n in range(pairs):
-            x, y, corner = rx[0, env, n], rx[1, env, n], corners[n]
-            upper, lower = starts[corner], starts[corner + stride]
-            in_upper = starts[corner + 2] - upper
-            found = 0
+            x, y, z, corner = rx[0, env, n], rx[1, env, n], rx[2, env, n], corners[n]
+            upper, lower = starts[corner], starts[np.uint32(corner + stride)]
+            in_upper = starts[np.uint32(corner + 2)] - upper
             # One loop over both rows, with no branch inside: mispredictions are most of the cost here.
-            for step in range(in_upper + starts[corner + stride + 2] - lower):
-                place = upper + step if step < in_upper else lower + step - in_upper
-                near[found] = order[place]
-                found += ((xs[place] - x) ** 2 + (ys[place] - y) ** 2 <= reach * reach) & (order[place] != n)
-            filled = 0
+            found, gap = np.uint32(0), lower - upper - in_upper
+            for step in range(in_upper + starts[np.uint32(corner + stride + 2)] - lower):
+                place = np.uint32(upper + step + gap * (step >= in_upper))
+                near[found] = announced[place]
+                squared_m = (xs[place] - x) ** 2 + (ys[place] - y) ** 2 + (zs[place] - z) ** 2
+                found = np.uint32(found + ((squared_m <= reach * reach) & (place != places[n])))
+            filled, share = 0, F32(1) / F32(found)
             for i in range(found):
-                channel, column = actions[env, near[i]], 0
-                if channel == channels:
-                    continue
-                while column < filled and used[env, n, column] != channel:
-                    column += 1
-                if column == width:
+                channel, is_new = near[i], last_heard_by[near[i]] != env * pairs + n
+                column = np.uint32(column_of[channel] + is_new * (filled - column_of[channel]))
+                filled += is_new & (channel < channels)
+                if filled > width:
                     return used, shares, False
-                filled = max(filled, column + 1)
-                used[env, n, column] = channel
-                shares[env, n, column] += F32(1) / F32(found)
+                if channel < channels:
+                    last_heard_by[channel], column_of[channel] = env * pairs + n, column
+                    used[env, n, column] = channel
+                    shares[env, n, column] += share
     return used, shares, True
 
 
 class Neighbourhood:
     """Pair i neighbours pair n when i's transmitter is within range of n's receiver."""
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, tx: np.ndarray, rx: np.ndarray) -> None:
+        self._ends = tx, rx
         (width, depth), reach = scenario.area_m, scenario.neighbour_range_m
         cell_m = max(2.001 * reach, math.sqrt(width * depth / scenario.pairs / 2), max(width, depth) / 1000)
         self._grid = np.array([reach, 1 / cell_m, width / cell_m + 1.001, depth / cell_m + 1.001], F32)
         self._channels = scenario.channels
         self._width = 4
 
-    def mean_actions(
-        self, tx: np.ndarray, rx: np.ndarray, actions: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def mean_actions(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean of the neighbours' one-hot actions, as channels and their shares, padded with zeros.
 
         Both are (environments, pairs, width). An idle neighbour counts, and adds to no channel.
         """
         while True:
-            used, shares, fitted = _mean_actions(tx, rx, actions, self._channels, self._grid, self._width)
+            used, shares, fitted = _mean_actions(
+                *self._ends, actions, self._channels, self._grid, self._width
+            )
             if fitted:
                 return used, shares
             self._width += self._width // 2

@@ -10,8 +10,8 @@ import pymap3d
 from rayjam.config.flights import FlightSettings
 from rayjam.errors import InputError
 from rayjam.jamming.kernels.fastmath import F32, kernel, reflect
-from rayjam.jamming.recordings.flight_track import Track
 from rayjam.jamming.recordings.flights import load_tracks
+from rayjam.jamming.recordings.flights.track import Track
 
 # An even grid spares the kernel a search. At 2 g, a straight line over this step is 2.5 cm off at most.
 GRID_S = 0.1

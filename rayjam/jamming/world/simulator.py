@@ -1,29 +1,50 @@
 """The simulator: many environments of one task, stepped as arrays."""
 
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from rayjam.config.scenario import Scenario
 from rayjam.errors import InputError
-from rayjam.jamming.kernels.fastmath import F32
-from rayjam.jamming.tasks import jammer_plan
-from rayjam.jamming.world.channel import path_gains, propagation
-from rayjam.jamming.world.jammers import WHOLE_SLOT, Jammers
-from rayjam.jamming.world.mobility import Movers
+from rayjam.jamming.kernels.fastmath import F32, kernel
+from rayjam.jamming.world.channel import ChannelModel
+from rayjam.jamming.world.emitters import Emitters
 from rayjam.jamming.world.neighbours import Neighbourhood
+from rayjam.jamming.world.placement import follow, place_pairs
+from rayjam.jamming.world.readings import RadioSpec, Readings
 from rayjam.jamming.world.sensing import Sensor
-from rayjam.jamming.world.sinr import LOSS_CAUSES, transmit
+from rayjam.jamming.world.sinr import JAMMER, LOSS_CAUSES, transmit
 
 MAX_READINGS = 200_000_000
+
+Decide = Callable[[], tuple[np.ndarray, np.ndarray | None]]
+"""Gives each slot's actions and power levels."""
+
+
+@kernel
+def _sent_mw(
+    actions: np.ndarray, levels: np.ndarray, levels_mw: np.ndarray, channels: int
+) -> tuple[np.ndarray, bool]:
+    """Each pair's transmit power, and whether all actions and levels exist."""
+    sent, exist, chosen, places = np.empty(actions.size, F32), True, actions.ravel(), levels.ravel()
+    for i in range(sent.size):
+        exist &= (chosen[i] >= 0) & (chosen[i] <= channels) & (places[i] >= 0) & (places[i] < levels_mw.size)
+        sent[i] = 0
+    for level in range(levels_mw.size):
+        power = levels_mw[level]
+        for i in range(sent.size):
+            sent[i] += power * F32((places[i] == level) & (chosen[i] < channels))
+    return sent.reshape(actions.shape), exist
 
 
 class Simulator:
     """One episode of `envs` independent environments. Arrays are (environments, pairs) unless said.
 
-    An action is a channel from 0, or `scenario.channels` to stay idle. Motion, fading and every jammer
+    An action is a channel from 0, or `scenario.channels` to stay idle. Motion, fading and every emitter
     that does not listen to the pairs depend on the seed alone, never on the actions.
+    `readings` is what the radios know; `senses_energy` and `locates_jammers` fill in its optional parts.
     """
 
     def __init__(
@@ -33,99 +54,117 @@ class Simulator:
         task: tuple[str, int] = ("train", 0),
         envs: int = 1,
         senses_energy: bool = False,
+        locates_jammers: bool = False,
     ) -> None:
         shape = (envs, scenario.pairs)
         if envs * scenario.pairs * scenario.channels > MAX_READINGS:
             raise InputError(
                 f"environments × scenario.pairs × scenario.channels exceeds the limit of {MAX_READINGS:,}"
             )
-        self.scenario, self.task, self.slot = scenario, task, 0
-        rng, self._jammer_rng, sensor_rng = np.random.default_rng(seed).spawn(3)
-        self.law = propagation(scenario)
-        self.constants = np.array(self.law, F32)
+        self.scenario, self.seed, self.task, self.slot = scenario, seed, task, 0
+        self.spec = RadioSpec.of(scenario)
+        rng, emitter_rng, sensor_rng, space_rng = np.random.default_rng(seed).spawn(4)
         self.fading_seed = int(rng.integers(2**63))
-        starts = rng.random((2, *shape)) * np.reshape(scenario.area_m, (2, 1, 1))
-        self._movers = Movers(starts, scenario.mobility, scenario, rng)
-        link_m, angle = scenario.pair_range_m * np.sqrt(rng.random(shape)), rng.uniform(0, 2 * np.pi, shape)
-        self._offsets = np.array([link_m * np.cos(angle), link_m * np.sin(angle)], F32)
-        self.tx = self._movers.xy
-        """(2, environments, pairs), in metres; so is `rx`."""
-        self.rx = self.tx + self._offsets
-        self.wanted = self.law.pair_power * self.gains(link_m**2)
-        """The mean power of each pair's own signal, over the noise floor."""
+        self._motion, self._offsets = place_pairs(scenario, envs, rng, space_rng)
+        self.ends = np.empty((2, 3, *shape), F32)
+        self.tx, self.rx = self.ends
+        """(3, environments, pairs): x, y and the height, in metres."""
+        follow(self.ends, self._motion.positions, self._offsets)
+        self.channel = ChannelModel(scenario, self.ends, np.linalg.norm(self._offsets, axis=0), space_rng)
+        self.emitters = Emitters(scenario, task, envs, emitter_rng)
+
         self.actions = np.full(shape, scenario.channels, np.int64)
+        self.levels = self._full_power = np.full(shape, np.argmax(self.spec.levels_dbm), np.int64)
+        self.sent_mw, self.delivered = np.zeros(shape, F32), np.zeros(shape, F32)
         self.tuned = np.full(shape, -1, np.int64)
         """The last channel that each pair transmitted on."""
-        self.delivered = np.zeros(shape, F32)
-        self.losses = np.zeros((envs, len(LOSS_CAUSES)))
-        """Slots lost so far by cause, summed over pairs."""
-        self.history = deque([self.actions], maxlen=scenario.jammer.delay_slots + 1)
-        self.jammers = Jammers(scenario, jammer_plan(scenario, *task), envs, self._jammer_rng)
-        self.covers, self.spans = self.jammers.cover[None], WHOLE_SLOT
-        """The jammers' covers during the last transmission, and the share of it that each lasted."""
-        self._neighbourhood = Neighbourhood(scenario)
-        self.sensor = Sensor(self, senses_energy, sensor_rng)
-        self.sensor.read(self)
+        self.history = deque([self.actions], 1 + max(group.delay_slots for group, _ in scenario.groups))
+        self._losses = np.zeros((envs, len(LOSS_CAUSES)))
+        self.blame = np.zeros((envs, len(self.channel.emitter_gains)))
+        """Slots lost so far to each of the emitters' sources, summed over pairs."""
 
-    def step(self, actions: np.ndarray) -> np.ndarray:
-        """Run one slot, and return the share of it that each pair delivered."""
-        self.transmit(actions)
+        self._sensor = Sensor(scenario, envs, senses_energy, sensor_rng)
+        self.sensor = self._sensor.sensed
+        self.readings = Readings(
+            *(self.spec, np.arange(scenario.pairs), self.sensor, self.actions, self.levels, self.delivered),
+            self.channel.own_gain,
+            Neighbourhood(scenario, self.tx, self.rx).mean_actions,
+            self.channel.jammer_distances_m if locates_jammers else None,
+        )
+        self._place_jammers()
+        self._sensor.read(self)
+
+    def step(self, actions: np.ndarray, levels: np.ndarray | None = None) -> np.ndarray:
+        """Run one slot, and return the share of it that each pair delivered.
+
+        `levels` are places in `radio.power_levels_dbm`; None is full power.
+        """
+        self.transmit(actions, levels)
         self.advance()
         return self.delivered
 
-    def transmit(self, actions: np.ndarray) -> None:
+    def transmit(self, actions: np.ndarray, levels: np.ndarray | None = None) -> None:
         """The first half of `step`: afterwards everyone is still where the slot took place."""
-        self.actions = self._checked(actions)
-        self.history.append(self.actions)
-        if self.slot == self.scenario.jammer.change_slot:
-            plan = jammer_plan(self.scenario, *self.task, changed=True)
-            self.jammers = Jammers(self.scenario, plan, len(self.actions), self._jammer_rng)
-        self.covers, self.spans = self.jammers.run_slot(self)
-        self.delivered = transmit(
-            *(self.tx, self.rx, self.wanted, self.actions, self.tuned),
-            *(self.jammers.positions, self.covers, self.spans),
-            *(self.losses, self.fading_seed, self.slot, self.constants),
+        self._take(actions, levels)
+        emitters, channel = self.emitters, self.channel
+        if self.slot in emitters.change_slots:
+            emitters.change(self.slot)
+            self._place_jammers()
+        emitters.run_slot(self)
+        self.delivered = self.readings.delivered = transmit(
+            *(self.ends, channel.own_gain, channel.shadowing, channel.emitter_gains, channel.leakage),
+            *(channel.constants, self.actions, self.sent_mw, self.tuned, emitters.powers, emitters.spans),
+            *(self._losses, self.blame, self.scenario.jammers, self.fading_seed, self.slot),
         )
-        self.sensor.read(self)
+        self._sensor.read(self)
 
     def advance(self) -> None:
         """The second half of `step`: everyone moves."""
-        self._movers.move(self.slot)
-        np.add(self.tx, self._offsets, out=self.rx)
-        self.jammers.move(self.slot)
-        self.slot += 1
+        self._motion.move(self.slot)
+        follow(self.ends, self._motion.positions, self._offsets)
+        self.emitters.move(self.slot)
+        self.slot = self.readings.slot = self.slot + 1
+        self.channel.shade(self.slot)
+        self._place_jammers()
 
     @property
     def ack(self) -> np.ndarray:
-        """Whether more than half of the last slot got through."""
-        return self.delivered > 0.5
+        return self.readings.ack
+
+    @property
+    def choices(self) -> np.ndarray:
+        """The last slot's actions and levels, as one number for each pair."""
+        return self.spec.choices(self.actions, self.levels)
+
+    @property
+    def losses(self) -> np.ndarray:
+        """(environments, causes): slots lost so far, summed over pairs."""
+        losses = self._losses.copy()
+        losses[:, JAMMER] = self.blame.sum(axis=1)
+        return losses
 
     def mean_actions(self) -> tuple[np.ndarray, np.ndarray]:
-        """The neighbours' channels in the last slot and each one's share, (environments, pairs, width)."""
-        return self._neighbourhood.mean_actions(self.tx, self.rx, self.actions)
+        return self.readings.mean_actions()
 
-    def mean_cover(self) -> np.ndarray:
-        """(environments, jammers, channels): the cover averaged over the last transmission."""
-        return self.covers[0] if len(self.spans) == 1 else np.einsum("s,sejc->ejc", self.spans, self.covers)
+    def _place_jammers(self) -> None:
+        self.channel.place_jammers(self.emitters.positions, self.emitters.grounded)
 
-    def gains(self, squared_m: np.ndarray) -> np.ndarray:
-        """Path gain, relative to that at 1 m."""
-        return path_gains(squared_m.astype(F32, copy=False).ravel(), self.law.half_exponent).reshape(
-            squared_m.shape
-        )
-
-    def jammer_gains(self, xy: np.ndarray) -> np.ndarray:
-        """(environments, jammers, pairs): the path gain between each jammer and `tx` or `rx`."""
-        x, y, height = self.jammers.positions[..., None]
-        return self.gains((xy[0, :, None] - x) ** 2 + (xy[1, :, None] - y) ** 2 + height**2)
-
-    def _checked(self, actions: Any) -> np.ndarray:
-        actions = np.asarray(actions)
-        if actions.shape != self.actions.shape or actions.dtype.kind not in "iu":
+    def _take(self, actions: Any, levels: Any) -> None:
+        actions = self._whole_numbers(actions, "actions")
+        levels = self._full_power if levels is None else self._whole_numbers(levels, "power levels")
+        sent_mw, exist = _sent_mw(actions, levels, self.spec.levels_mw, self.spec.channels)
+        if not exist:
             raise InputError(
-                f"actions must be whole numbers of shape {self.actions.shape}, not {actions!r:.80}"
+                f"an action must be a channel from 0, or {self.spec.channels} for idle, "
+                f"at a power level from 0 to {len(self.spec.levels_dbm) - 1}"
             )
-        actions = actions.astype(np.int64, order="C")
-        if actions.view(np.uint64).max() > self.scenario.channels:  # a negative one wraps round
-            raise InputError(f"an action must be a channel from 0, or {self.scenario.channels} for idle")
-        return actions
+        self.actions = self.readings.actions = actions
+        self.levels = self.readings.levels = levels
+        self.sent_mw = sent_mw
+        self.history.append(actions)
+
+    def _whole_numbers(self, given: Any, name: str) -> np.ndarray:
+        array = np.asarray(given)
+        if array.shape != self.tuned.shape or array.dtype.kind not in "iu":
+            raise InputError(f"{name} must be whole numbers of shape {self.tuned.shape}, not {array!r:.80}")
+        return array.astype(np.int64, order="C")

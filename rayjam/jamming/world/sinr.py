@@ -1,148 +1,275 @@
-"""Who gets through in a slot (Eqs. 5-9). Only co-channel links are visited."""
+"""Who gets through in a slot (Eqs. 5-9). Only links that interfere are visited.
+
+Arrays are (environments, pairs), and received powers are multiples of the noise floor. The links of all
+environments are gathered into flat lists, so that their path loss and fading vectorise.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from rayjam.jamming.kernels.fastmath import F32, inline, kernel, mix
-from rayjam.jamming.world.channel import Propagation, fade, fading_gain, link_id, path_gain
+from rayjam.jamming.kernels.fastmath import F32, inline, kernel
+from rayjam.jamming.world.channel import RX, TX, squared_distance, to_gains, unpack
+from rayjam.jamming.world.fading import Fading, fade, link_id, stream_of
 
 LOSS_CAUSES = ("noise", "co_channel", "jammer", "switching", "idle")
 NOISE, CO_CHANNEL, JAMMER, SWITCHING, IDLE = range(len(LOSS_CAUSES))
 LINKS_PER_PASS = 1024
 
 
+@inline
+def bearable_jamming(signal: Any, interference: Any, threshold: Any) -> Any:
+    """Eq. 6 solved for the jamming J: SINR = S / (1 + I + J) reaches χ while J ≤ S / χ - 1 - I."""
+    return signal / threshold - F32(1) - interference
+
+
+@kernel
+def _fade_own_links(signal: np.ndarray, actions: np.ndarray, fading: Fading) -> None:
+    streams, links = np.empty(actions.shape, np.uint64), np.empty(actions.shape, np.int64)
+    for env in range(actions.shape[0]):
+        stream = stream_of(env, fading)
+        for n in range(actions.shape[1]):
+            streams[env, n], links[env, n] = stream, link_id(n, n, actions[env, n])
+    fade(signal.ravel(), streams.ravel(), links.ravel(), fading)
+
+
+@inline
+def _sort_by_channel(actions: np.ndarray, order: np.ndarray, before: np.ndarray) -> None:
+    """A counting sort. `before[channel]` becomes the number of pairs on lower channels."""
+    before[:] = 0
+    for n in range(actions.size):
+        before[np.uint32(actions[n])] += 1
+    for channel in range(1, before.size):
+        before[channel] += before[channel - 1]
+    for n in range(actions.size):
+        own = np.uint32(actions[n])
+        before[own] -= 1
+        order[before[own]] = n
+
+
 @kernel
 def _add_links(
-    totals: np.ndarray, squared_m: np.ndarray, links: np.ndarray, key: Any, slot: int, law: Propagation
+    totals: np.ndarray,
+    victims: np.ndarray,
+    powers: np.ndarray,
+    squared_m: np.ndarray,
+    streams: np.ndarray,
+    links: np.ndarray,
+    constants: np.ndarray,
+    fading: Fading,
 ) -> None:
-    for i in range(squared_m.size):
-        squared_m[i] = law.pair_power * path_gain(squared_m[i], law.half_exponent)
-    fade(squared_m, links, key, slot, law)
-    for i in range(links.size):
-        totals[(links[i] >> 12) & 0xFFFFF] += squared_m[i]
+    gains = to_gains(squared_m, constants)
+    fade(gains, streams, links, fading)
+    for k in range(gains.size):
+        totals[victims[k]] += powers[k] * gains[k]
 
 
 @kernel
 def co_channel_interference(
-    tx: np.ndarray, rx: np.ndarray, actions: np.ndarray, channels: int, key: Any, slot: int, law: Propagation
+    ends: np.ndarray,
+    actions: np.ndarray,
+    radiated: np.ndarray,
+    leakage: np.ndarray,
+    channels: int,
+    constants: np.ndarray,
+    fading: Fading,
 ) -> np.ndarray:
-    """Eq. 7: I_n = Σ P h d^-λ over the other pairs on n's channel. `tx` and `rx` are (2, pairs)."""
-    pairs = actions.size
-    totals = np.zeros(pairs, F32)
-    newest, older = np.full(channels, -1, np.int32), np.empty(pairs, np.int32)
-    squared_m, links = np.empty(LINKS_PER_PASS, F32), np.empty(LINKS_PER_PASS, np.int64)
-    count = 0
-    for n in range(pairs):
-        channel = actions[n]
-        if channel == channels:
-            continue
-        i = older[n] = newest[channel]
-        newest[channel] = n
-        while i >= 0:
-            squared_m[count] = (tx[0, i] - rx[0, n]) ** 2 + (tx[1, i] - rx[1, n]) ** 2
-            squared_m[count + 1] = (tx[0, n] - rx[0, i]) ** 2 + (tx[1, n] - rx[1, i]) ** 2
-            links[count], links[count + 1] = link_id(i, n, channel), link_id(n, i, channel)
-            count += 2
-            if count == LINKS_PER_PASS:
-                _add_links(totals, squared_m, links, key, slot, law)
+    """Eq. 7: I_n = Σ P h d^-λ over the other pairs on n's channel, and over those that leak into it."""
+    (envs, pairs), reach, tx, rx = actions.shape, leakage.size - 1, ends[TX], ends[RX]
+    totals, size = np.zeros(envs * pairs, F32), LINKS_PER_PASS + 2 * pairs
+    order, before = np.empty(pairs, np.uint32), np.empty(channels + 2, np.uint32)
+    gains, powers, victims = np.empty(size, F32), np.empty(size, F32), np.empty(size, np.uint32)
+    streams, links, count = np.empty(size, np.uint64), np.empty(size, np.int64), 0
+    for env in range(envs):
+        stream = stream_of(env, fading)
+        _sort_by_channel(actions[env], order, before)
+        sending = before[channels]
+        for place in range(sending):
+            n = order[place]
+            channel = actions[env, n]
+            for earlier in range(before[max(channel - reach, 0)], place):  # each two pairs meet once
+                i, there, back = order[earlier], np.uint32(count), np.uint32(count + 1)
+                share = leakage[np.uint32(channel - actions[env, i])]
+                gains[there], gains[back] = (
+                    squared_distance(tx, env, i, rx, n),
+                    squared_distance(tx, env, n, rx, i),
+                )
+                powers[there], powers[back] = share * radiated[env, i], share * radiated[env, n]
+                links[there], links[back] = link_id(i, n, channel), link_id(n, i, actions[env, i])
+                victims[there], victims[back] = env * pairs + n, env * pairs + i
+                streams[there] = streams[back] = stream
+                count += 2
+            if count >= LINKS_PER_PASS:
+                _add_links(totals, victims, powers, gains[:count], streams, links, constants, fading)
                 count = 0
-            i = older[i]
-    _add_links(totals, squared_m[:count], links[:count], key, slot, law)
-    return totals
+    _add_links(totals, victims, powers, gains[:count], streams, links, constants, fading)
+    return totals.reshape(envs, pairs)
 
 
-@inline
-def squared_to_jammer(xy: np.ndarray, env: int, n: int, jammers: np.ndarray, j: int) -> Any:
-    """`jammers` is (3, environments, jammers): x, y and the height above the pairs."""
-    dx, dy = xy[0, env, n] - jammers[0, env, j], xy[1, env, n] - jammers[1, env, j]
-    return dx * dx + dy * dy + jammers[2, env, j] * jammers[2, env, j]
+@kernel
+def _jammed_links(
+    gains: np.ndarray,
+    jammers: int,
+    powers: np.ndarray,
+    actions: np.ndarray,
+    delivered: np.ndarray,
+    fading: Fading,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The links that reach a pair which would else get through: (environment, pair, source), and gains."""
+    (spans, envs, sources, channels), pairs = powers.shape, actions.shape[1]
+    size = envs * pairs * sources
+    found, faded = np.empty((size, 3), np.uint32), np.empty(size, F32)
+    streams, links, count = np.empty(size, np.uint64), np.empty(size, np.int64), 0
+    used, used_by_any = powers[0].copy(), np.empty(channels + 1, F32)
+    for span in range(1, spans):
+        total, more = used.ravel(), powers[span].ravel()
+        for place in range(total.size):
+            total[place] += more[place]
+    for env in range(envs):
+        used_by_any[:], stream = 0, stream_of(env, fading)
+        for j in range(sources):
+            for place in range(channels):
+                used_by_any[place] += used[env, j, place]
+        for n in range(pairs):
+            channel = np.uint32(actions[env, n])
+            if used_by_any[channel] * delivered[env, n] > 0:
+                for j in range(sources):
+                    k = np.uint32(count)
+                    found[k, 0], found[k, 1], found[k, 2] = env, n, j
+                    faded[k], streams[k], links[k] = (
+                        gains[j, RX, env, n],
+                        stream,
+                        link_id(pairs + j, n, channel),
+                    )
+                    count += used[env, j, channel] > 0
+    fade(faded[:count], streams, links, fading)
+    for link in range(count if sources > jammers else 0):  # a capture's levels have faded already
+        faded[link] = faded[link] if found[link, 2] < jammers else F32(1)
+    return found[:count], faded
+
+
+@kernel
+def _lose_to_jamming(
+    delivered: np.ndarray,
+    bearable: np.ndarray,
+    actions: np.ndarray,
+    links: np.ndarray,
+    gains: np.ndarray,
+    powers: np.ndarray,
+    spans: np.ndarray,
+    blame: np.ndarray,
+) -> None:
+    """Take off each span in which Eq. 8's J_n = Σ P h d^-λ is too much, and blame its strongest source."""
+    first = 0
+    while first < len(links):
+        env, n, end = links[first, 0], links[first, 1], first + 1
+        while end < len(links) and links[end, 1] == n and links[end, 0] == env:
+            end += 1
+        channel, lost = np.uint32(actions[env, n]), F32(0)
+        for span in range(spans.size):
+            jamming, most, strongest = F32(0), F32(0), links[first, 2]
+            for k in range(np.uint32(first), np.uint32(end)):
+                power = powers[span, env, links[k, 2], channel] * gains[k]
+                jamming += power
+                strongest, most = (links[k, 2] if power > most else strongest), max(power, most)
+            share = spans[span] * F32(jamming > bearable[env, n])
+            blame[env, strongest] += share
+            lost += share
+        delivered[env, n] = F32(0) if lost > F32(0.999999) else F32(1) - lost
+        first = end
+
+
+@kernel
+def _count_outages(
+    signal: np.ndarray,
+    interference: np.ndarray,
+    actions: np.ndarray,
+    channels: int,
+    threshold: float,
+    losses: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Who would get through with no jammer, and the jamming that each can bear."""
+    delivered, bearable = np.empty_like(signal), np.empty_like(signal)
+    for env in range(actions.shape[0]):
+        idle = drowned = through = 0
+        for n in range(actions.shape[1]):
+            is_on = actions[env, n] < channels
+            bearable[env, n] = bearable_jamming(signal[env, n], interference[env, n], threshold)
+            gets_through = is_on & (bearable[env, n] >= 0)
+            delivered[env, n] = F32(gets_through)
+            idle += not is_on
+            drowned += is_on & (bearable_jamming(signal[env, n], F32(0), threshold) < 0)
+            through += gets_through
+        losses[env, IDLE] += idle
+        losses[env, NOISE] += drowned
+        losses[env, CO_CHANNEL] += actions.shape[1] - idle - drowned - through
+    return delivered, bearable
+
+
+@kernel
+def _retune(
+    delivered: np.ndarray,
+    actions: np.ndarray,
+    tuned: np.ndarray,
+    channels: int,
+    cost: float,
+    losses: np.ndarray,
+) -> None:
+    for env in range(actions.shape[0]):
+        switching = F32(0)
+        for n in range(actions.shape[1]):
+            channel, before = actions[env, n], tuned[env, n]
+            lost = cost * delivered[env, n] * F32((channel != before) & (before >= 0))
+            delivered[env, n] -= lost
+            switching += lost
+            tuned[env, n] = channel if channel < channels else before
+        losses[env, SWITCHING] += switching
 
 
 @kernel
 def transmit(
-    tx: np.ndarray,
-    rx: np.ndarray,
-    wanted: np.ndarray,
+    ends: np.ndarray,
+    own_gain: np.ndarray,
+    shadowing: np.ndarray,
+    emitter_gains: np.ndarray,
+    leakage: np.ndarray,
+    constants: np.ndarray,
     actions: np.ndarray,
+    sent_mw: np.ndarray,
     tuned: np.ndarray,
-    jammers: np.ndarray,
-    covers: np.ndarray,
+    powers: np.ndarray,
     spans: np.ndarray,
     losses: np.ndarray,
+    blame: np.ndarray,
+    jammers: int,
     seed: int,
     slot: int,
-    constants: np.ndarray,
 ) -> np.ndarray:
-    """The share of the slot that each pair delivers: the spans in which Eq. 6's SINR reaches the threshold.
+    """The share of the slot that each pair delivers: the spans in which its SINR reaches the threshold.
 
-    `covers` is (spans, environments, jammers, channels), the share of its power that a jammer puts on each
-    channel between hops. `tuned` follows the actions, and `losses` (environments, causes) grows: a failure
-    goes to the first of noise, co-channel and jammer whose addition drops the SINR below the threshold.
+    `tuned` follows the actions. `losses` (environments, causes) grows: a failure goes to the first of noise
+    and co-channel interference whose addition drops the SINR below the threshold, and else to `blame`.
     """
-    law = unpack(constants)
-    envs, pairs = actions.shape
-    channels = covers.shape[3]
-    delivered = np.zeros((envs, pairs), F32)
-    links, touched = np.empty(pairs, np.int64), np.empty(channels + 1, F32)
-    for env in range(envs):
-        key, chosen, signal = mix(seed, env), actions[env], wanted[env].copy()
-        interference = co_channel_interference(tx[:, env], rx[:, env], chosen, channels, key, slot, law)
-        if law.wanted_fading:
-            for n in range(pairs):
-                links[n] = link_id(n, n, chosen[n])
-            fade(signal, links, key, slot, law)
-        _sum_rows(covers, env, touched)
-        idle = drowned = crowded = 0
-        for n in range(pairs):
-            room = signal[n] / law.threshold - F32(1)  # the interference that the link can bear
-            on = chosen[n] < channels
-            idle += not on
-            drowned += on & (room < 0)
-            crowded += on & (room >= 0) & (room < interference[n])
-            signal[n] = room - interference[n]
-            delivered[env, n] = F32(on & (signal[n] >= 0))
-        losses[env, IDLE] += idle
-        losses[env, NOISE] += drowned
-        losses[env, CO_CHANNEL] += crowded
-        for n in range(pairs):
-            channel = chosen[n]
-            if touched[channel] * delivered[env, n] > 0:
-                lost = F32(0)
-                for span in range(spans.size):
-                    jamming = F32(0)  # Eq. 8
-                    for j in range(covers.shape[2]):
-                        if covers[span, env, j, channel] > 0:
-                            gain = path_gain(squared_to_jammer(rx, env, n, jammers, j), law.half_exponent)
-                            gain *= fading_gain(key, link_id(pairs + j, n, channel), slot, law)
-                            jamming += law.jammer_power * covers[span, env, j, channel] * gain
-                    lost += spans[span] * F32(jamming > signal[n])
-                lost = F32(1) if lost > F32(0.999999) else lost
-                delivered[env, n] -= lost
-                losses[env, JAMMER] += lost
-        switching = F32(0)
-        for n in range(pairs):
-            cost = (
-                law.switch_cost * delivered[env, n] * F32((chosen[n] != tuned[env, n]) & (tuned[env, n] >= 0))
-            )
-            delivered[env, n] -= cost
-            switching += cost
-            tuned[env, n] = chosen[n] if chosen[n] < channels else tuned[env, n]
-        losses[env, SWITCHING] += switching
+    law, channels = unpack(constants), powers.shape[3]
+    fading = Fading(law.steady, law.correlation, seed, slot)
+    signal = _product(own_gain, sent_mw)
+    if law.wanted_fading:
+        _fade_own_links(signal, actions, fading)
+    radiated = _product(sent_mw, shadowing[TX]) if law.shadowing_db else sent_mw
+    interference = co_channel_interference(ends, actions, radiated, leakage, channels, constants, fading)
+    if law.shadowing_db:
+        interference = _product(interference, shadowing[RX])
+    delivered, bearable = _count_outages(signal, interference, actions, channels, law.threshold, losses)
+    links, gains = _jammed_links(emitter_gains, jammers, powers, actions, delivered, fading)
+    _lose_to_jamming(delivered, bearable, actions, links, gains, powers, spans, blame)
+    _retune(delivered, actions, tuned, channels, law.switch_cost, losses)
     return delivered
 
 
 @inline
-def _sum_rows(covers: np.ndarray, env: int, totals: np.ndarray) -> None:
-    totals[:] = 0
-    for span in range(covers.shape[0]):
-        for j in range(covers.shape[2]):
-            for channel in range(covers.shape[3]):
-                totals[channel] += covers[span, env, j, channel]
-
-
-@inline
-def unpack(constants: np.ndarray) -> Propagation:
-    """Numba takes far longer to accept a named tuple from Python than an array."""
-    c = constants
-    return Propagation(c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7])
+def _product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    product, factors = first.copy(), second.ravel()
+    flat = product.ravel()
+    for i in range(flat.size):
+        flat[i] *= factors[i]
+    return product

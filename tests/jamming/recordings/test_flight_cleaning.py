@@ -5,8 +5,8 @@ import pytest
 
 from rayjam.config.flights import FlightSettings
 from rayjam.errors import InputError
-from rayjam.jamming.recordings.flight_plots import draw_flight
 from rayjam.jamming.recordings.flights import describe_flight, load_track, load_tracks
+from rayjam.jamming.recordings.flights.plots import draw_flight
 
 DEFAULTS = FlightSettings()
 

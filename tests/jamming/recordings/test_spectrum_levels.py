@@ -8,9 +8,9 @@ import pytest
 
 from rayjam.config.spectrum import SpectrumSettings
 from rayjam.jamming.recordings.spectrum import Band, describe_capture, load_interference
-from rayjam.jamming.recordings.spectrum_levels import LevelHistogram, fill_gaps
-from rayjam.jamming.recordings.spectrum_replay import open_capture
-from rayjam.jamming.recordings.spectrum_time import MIN_SWEEPS, SPLIT_FIFTHS, stretch
+from rayjam.jamming.recordings.spectrum.levels import LevelHistogram, fill_gaps
+from rayjam.jamming.recordings.spectrum.replay import open_capture
+from rayjam.jamming.recordings.spectrum.time import MIN_SWEEPS, SPLIT_FIFTHS, stretch
 
 
 @pytest.mark.parametrize("averages", [1, 4, 1000])

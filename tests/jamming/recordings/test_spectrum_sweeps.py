@@ -10,9 +10,10 @@ from PIL import Image
 
 from rayjam.config.spectrum import SpectrumSettings
 from rayjam.errors import InputError
-from rayjam.jamming.recordings import spectrum, spectrum_text
+from rayjam.jamming.recordings import spectrum
 from rayjam.jamming.recordings.spectrum import Band, describe_capture, is_sweep_file, load_interference
-from rayjam.jamming.recordings.spectrum_plots import draw_capture
+from rayjam.jamming.recordings.spectrum import text as spectrum_text
+from rayjam.jamming.recordings.spectrum.plots import draw_capture
 
 BAND = Band(channels=4, bandwidth_hz=5e6, carrier_hz=2410e6, noise_floor_dbm=-100, slot_s=0.5)
 # One bin of five at 501 times the floor: the channel's mean is 101 times the floor.

@@ -6,7 +6,7 @@ import pytest
 from rayjam.config.spectrum import SpectrumSettings
 from rayjam.errors import InputError
 from rayjam.jamming.recordings.spectrum import Band, describe_capture, is_sweep_file, load_interference
-from rayjam.jamming.recordings.spectrum_plots import draw_capture
+from rayjam.jamming.recordings.spectrum.plots import draw_capture
 
 BAND = Band(channels=3, bandwidth_hz=5e6, carrier_hz=2410e6, noise_floor_dbm=-100, slot_s=0.5)
 LEVELS = "-90,-70,-80"
