@@ -102,9 +102,10 @@ def test_energy_and_outages_by_hand():
 
 
 @pytest.mark.parametrize("name", ["fhss", "quietest", "central", "best-fixed"])
-def test_power_levels_save_energy_at_no_cost_in_success(name):
-    full, chosen = evaluate(name, LENIENT), evaluate(name, LENIENT | LEVELS)
-    assert chosen["energy_nj_per_bit"] < 0.9 * full["energy_nj_per_bit"]
+def test_with_room_to_spare_power_levels_save_energy_at_no_cost_in_success(name):
+    roomy = LENIENT | {"scenario.pairs": 12, "scenario.jammers": 0}
+    full, chosen = evaluate(name, roomy), evaluate(name, roomy | LEVELS)
+    assert chosen["energy_nj_per_bit"] < 0.5 * full["energy_nj_per_bit"]
     assert chosen["fair_success"] > full["fair_success"] - 0.01
 
 

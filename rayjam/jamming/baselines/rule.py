@@ -56,13 +56,13 @@ class Rule:
     def power_levels(self) -> np.ndarray | None:
         """(environments, pairs): places in `radio.power_levels_dbm`, or None for full power.
 
-        After a slot that got through, a pair takes the lowest level that leaves it `rules.power_margin_db`.
+        A pair takes the lowest level that leaves its link `rules.power_margin_db`.
         """
         if self.settings.power_margin_db is None:
             return None
         readings = self.world.readings if self.centralised else self.world
         backoffs_db = np.array(readings.scenario.backoffs_db)
-        spare_db = np.maximum(readings.link_margin_db - self.settings.power_margin_db, 0) * readings.ack
+        spare_db = np.maximum(readings.link_margin_db - self.settings.power_margin_db, 0)
         return np.where(backoffs_db <= spare_db[..., None], backoffs_db, -1).argmax(axis=2)
 
     def anywhere(self) -> np.ndarray:
