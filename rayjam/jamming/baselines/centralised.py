@@ -6,8 +6,8 @@ from rayjam.config.jamming import MAX_MODELLED_PAIRS
 from rayjam.config.scenario import Scenario
 from rayjam.errors import InputError
 from rayjam.jamming.agents.rewards import STARTING_SUCCESS, fair_weights
-from rayjam.jamming.baselines.rule import POWER_PRICE, Rule
-from rayjam.jamming.metrics import FAIRNESS_FLOOR, fair_success
+from rayjam.jamming.baselines.rule import POWER_PRICE, Rule, merit
+from rayjam.jamming.metrics import FAIRNESS_FLOOR
 from rayjam.jamming.world.expectation import Expectation
 from rayjam.jamming.world.simulator import Simulator
 
@@ -55,15 +55,37 @@ class Central(Controller):
     def __init__(self, world: Simulator, rng: np.random.Generator) -> None:
         super().__init__(world, rng)
         self._running_success = np.full(self.shape, STARTING_SUCCESS, np.float32)
+        # A capture may have no memory, and its last sweep then says less than its average.
+        self._trend = _Trend() if world.scenario.spectrum.file else None
 
     def act(self) -> np.ndarray:
         world = self.world
         self._running_success += (1 - self.MEMORY) * (world.delivered - self._running_success)
         weights = fair_weights(self._running_success, self.FAIRNESS)
-        self.choices = self.priced(Expectation.of(world, world.tuned, ahead=True)).improved(
-            world.choices, weights
-        )
+        expectation = Expectation.of(world, world.tuned, ahead=True)
+        if self._trend:
+            expectation = expectation._replace(alone=self._trend.forecast(expectation.alone))
+        self.choices = self.priced(expectation).improved(world.choices, weights)
         return super().act()
+
+
+class _Trend:
+    """A forecast that keeps as much of the latest departure from the mean as has lasted so far: AR(1)."""
+
+    LEAST_RATE = 0.005
+
+    def __init__(self) -> None:
+        self._slots, self._covariance, self._variance = 0, 0.0, 1e-9
+        self._mean = self._departure = np.zeros(1, np.float32)
+
+    def forecast(self, latest: np.ndarray) -> np.ndarray:
+        self._slots += 1
+        rate = max(1 / self._slots, self.LEAST_RATE)
+        self._mean = self._mean + rate * (latest - self._mean)
+        before, self._departure = self._departure, latest - self._mean
+        self._covariance += rate * (float((before * self._departure).mean()) - self._covariance)
+        self._variance += rate * (float(np.square(self._departure).mean()) + 1e-9 - self._variance)
+        return self._mean + min(max(self._covariance / self._variance, 0), 1) * self._departure
 
 
 class BestFixed(Controller):
@@ -85,10 +107,17 @@ class BestFixed(Controller):
         found = self._climb(self.priced(average))
         replay, slots = self._replay(), world.scenario.slots
         after = sum(replay.step(*world.spec.split(found)) / slots for _ in range(slots))
-        is_better = [
-            fair_success(new) >= fair_success(old) for new, old in zip(np.asarray(after), before, strict=True)
-        ]
+        is_better = self._merits(np.asarray(after), found) > self._merits(before, self.choices)
         self.choices[is_better] = found[is_better]
+
+    def _merits(self, success: np.ndarray, choices: np.ndarray) -> np.ndarray:
+        spec = self.world.spec
+        return np.array(
+            [
+                merit(rates, spec.choice_powers_mw[own], spec)
+                for rates, own in zip(success, choices, strict=True)
+            ]
+        )
 
     def _replay(self) -> Simulator:
         return Simulator(self.world.scenario, self.world.seed, self.world.task, self.shape[0])
@@ -115,7 +144,10 @@ class BestFixed(Controller):
         best_merit = np.full(len(best), -np.inf)
         for _ in range(self.SWEEPS):
             success = np.take_along_axis(average.own(choices), choices[..., None], axis=2)[..., 0]
-            merit = np.array([fair_success(one) for one in success])
-            best[merit > best_merit], best_merit = choices[merit > best_merit], np.maximum(merit, best_merit)
+            merits = self._merits(success, choices)
+            best[merits > best_merit], best_merit = (
+                choices[merits > best_merit],
+                np.maximum(merits, best_merit),
+            )
             choices = average.improved(choices, 1 / (success + np.float32(FAIRNESS_FLOOR)))
         return best

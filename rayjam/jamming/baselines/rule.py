@@ -6,10 +6,18 @@ from typing import Any
 import numpy as np
 
 from rayjam.config.scenario import Scenario
+from rayjam.jamming.metrics import fair_success
+from rayjam.jamming.world.readings import RadioSpec
 from rayjam.jamming.world.simulator import Decide, Simulator
 
 POWER_PRICE = 0.01
 """With several power levels, a baseline gives up this much success to save all of full power."""
+
+
+def merit(rates: np.ndarray, sent_mw: np.ndarray, spec: RadioSpec) -> float:
+    """What a baseline is tuned for: `fair_success`, less the price of its mean power if it has a choice."""
+    price = POWER_PRICE * (len(spec.levels_dbm) > 1)
+    return fair_success(rates) - float(price * sent_mw.mean() / spec.levels_mw.max())
 
 
 class Rule:

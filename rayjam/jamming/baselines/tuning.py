@@ -17,8 +17,7 @@ from rayjam.caches import cache_folder
 from rayjam.compiling import source_digest
 from rayjam.config.scenario import Scenario
 from rayjam.jamming.baselines import BUILT_IN, rule_class
-from rayjam.jamming.baselines.rule import POWER_PRICE
-from rayjam.jamming.metrics import fair_success
+from rayjam.jamming.baselines.rule import merit
 from rayjam.jamming.world.simulator import Decide, Simulator
 from rayjam.meta import derive_seed
 
@@ -94,14 +93,12 @@ def _stored(key: str, scenario: Scenario, search: Callable[[], Settings]) -> Set
     return settings
 
 
-def _merit(world: Simulator, decide: Decide, slots: int) -> float:
+def _played(world: Simulator, decide: Decide, slots: int) -> float:
     totals, sent_mw = np.zeros(world.actions.shape), np.zeros(world.actions.shape)
     for _ in range(slots):
         totals += world.step(*decide())
         sent_mw += world.sent_mw
-    levels_mw = world.spec.levels_mw
-    price = POWER_PRICE * (len(levels_mw) > 1) / levels_mw.max()
-    return fair_success(totals / slots) - float(price * sent_mw.mean() / slots)
+    return merit(totals / slots, sent_mw / slots, world.spec)
 
 
 def _search(name: str, scenario: Scenario, given: Settings, tasks: int) -> Settings:
@@ -109,14 +106,14 @@ def _search(name: str, scenario: Scenario, given: Settings, tasks: int) -> Setti
     rule, scenario = rule_class(name), scenario.cropped(MOST_PAIRS)
     screening_slots = min(SCREENING_SLOTS, max(READINGS // (scenario.pairs * scenario.channels), 60))
 
-    def merit(values: tuple[Any, ...], slots: int, tasks: int) -> float:
+    def merit_of(values: tuple[Any, ...], slots: int, tasks: int) -> float:
         settings, scores = dict(zip(given, values, strict=True)), []
         for index in range(tasks):
             seed = derive_seed("tuning", index)
             world, decide = rule.episode(
                 scenario, settings, seed, ("validation", index), np.random.default_rng(seed)
             )
-            scores.append(_merit(world, decide, min(slots, scenario.slots)))
+            scores.append(_played(world, decide, min(slots, scenario.slots)))
         return float(np.mean(scores))
 
     options = [GRIDS[key] if value is None else [value] for key, value in given.items()]
@@ -125,7 +122,7 @@ def _search(name: str, scenario: Scenario, given: Settings, tasks: int) -> Setti
     def best_after(candidates: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
         for candidate in candidates:
             if candidate not in screened:
-                screened[candidate] = merit(candidate, screening_slots, min(tasks, 2))
+                screened[candidate] = merit_of(candidate, screening_slots, min(tasks, 2))
         return max(screened, key=screened.__getitem__)
 
     # Each list at its own pace, so that the starts are spread over the grid.
@@ -140,4 +137,6 @@ def _search(name: str, scenario: Scenario, given: Settings, tasks: int) -> Setti
         best = best_after((*best[:place], value, *best[place + 1 :]) for value in options[place])
     finalists = sorted(screened, key=screened.__getitem__, reverse=True)[:FINALISTS]
     final_slots = FINAL_SLOTS * screening_slots // SCREENING_SLOTS
-    return dict(zip(given, max(finalists, key=lambda values: merit(values, final_slots, tasks)), strict=True))
+    return dict(
+        zip(given, max(finalists, key=lambda values: merit_of(values, final_slots, tasks)), strict=True)
+    )
