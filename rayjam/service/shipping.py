@@ -1,6 +1,7 @@
 """The files that go with a job: resolved configs, small policies and the user's own code. Never data."""
 
 import importlib.util
+import json
 import re
 import shutil
 import sys
@@ -9,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from rayjam.config import RunConfig, dump_config, dump_yaml, load_config
+from rayjam.config import RunConfig, dump_config, dump_yaml, load_config, parse_overrides
 from rayjam.config.loading import CONFIG_TYPES, config_type, layers_of
 from rayjam.config.sweep import Sweep
 from rayjam.errors import InputError
@@ -54,6 +55,11 @@ class Parcel:
             return name
         if equals and value and Path(value).is_dir() and not key.startswith("-"):
             return f"{key}={Path(value).absolute()}"  # a data set stays where it is
+        if equals and key.endswith((".file", ".files")):  # and so do recordings
+            names = parse_overrides([word])[key]
+            if isinstance(names, list):
+                return f"{key}={json.dumps([_absolute(str(name)) for name in names])}"
+            return f"{key}={_absolute(value) if Path(value).is_file() else ','.join(map(_absolute, value.split(',')))}"
         return f"{key}={','.join(self._included(key, one) for one in value.split(','))}" if equals else word
 
     def _included(self, key: str, value: Any) -> Any:
@@ -80,6 +86,10 @@ class Parcel:
             for source, name in _own_code(package):
                 (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, self.folder / name)
+
+
+def _absolute(name: str) -> str:
+    return str(Path(name).absolute()) if Path(name).is_file() else name
 
 
 def _is_yaml(value: Any) -> bool:

@@ -150,3 +150,24 @@ def test_a_learner_finds_the_power_that_pays(preset, iterations, threshold_db, l
     )
     sent = np.array([(world.step(*decide()), world.sent_mw)[1] for _ in range(50)])
     assert np.isclose(sent, 10 ** (level_dbm / 10)).mean() > 0.8
+
+
+@pytest.mark.parametrize("name", ["Dodge", "WestToEast"])
+def test_the_example_rules_beat_random_hopping(name):
+    field = {"scenario": "field", "scenario.slots": 300, "tasks.test": 2}
+    assert (
+        evaluate(f"examples.radio_parts:{name}", field)["success_rate"]
+        > evaluate("random", field)["success_rate"] + 0.1
+    )
+
+
+@pytest.mark.parametrize("name", ["Chirp", "Ambush"])
+def test_the_example_jammers_take_slots(name):
+    behaviour = f"examples.radio_parts:{name}"
+    changes = {
+        "scenario": "field",
+        "scenario.jammer.0.behaviour": behaviour,
+        "scenario.slots": 300,
+        "tasks.test": 2,
+    }
+    assert evaluate("fhss", changes)[f"lost_to_{behaviour}"] > 0.02

@@ -71,3 +71,13 @@ def test_a_job_never_takes_the_data_set(tmp_path, monkeypatch):
     assert read_yaml(parcel.folder / name)["data"] == str(tmp_path / "voc")
     assert parcel.word("data=voc") == f"data={tmp_path / 'voc'}"
     assert [file.name for file in parcel.folder.rglob("*")] == [name]
+
+
+def test_a_job_finds_recordings_where_they_are(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("a b.csv", "c.gpx"):
+        (tmp_path / name).touch()
+    words = ["scenario.spectrum.file=a b.csv", "scenario.flights.files=[c.gpx, a b.csv]"]
+    here, sent = load_config("mmfq", words), [Parcel(tmp_path / "job").word(word) for word in words]
+    monkeypatch.chdir("/")
+    assert load_config("mmfq", sent) == here

@@ -1,6 +1,7 @@
 """Whole runs on the shared two-node cluster."""
 
 import json
+import shutil
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -55,6 +56,40 @@ def test_a_run_leaves_a_whole_folder_and_a_whole_mlflow_run(joined, tmp_path):
 
     expected = policy.problem.action_logits(weights, torch.from_numpy(observations)).softmax(-1)
     np.testing.assert_allclose(probabilities, expected, atol=1e-6)
+
+
+def test_the_field_scenario_trains_on_recordings_as_it_does_in_one_process(joined, tmp_path):
+    np.savetxt(
+        tmp_path / "levels.csv",
+        np.random.default_rng(0).choice([-95, -60], (50, 16), p=[0.8, 0.2]),
+        "%d",
+        ",",
+    )
+    (tmp_path / "log.csv").write_text("t_s,x_m,y_m,z_m\n" + "".join(f"{t},{5 * t},0,40\n" for t in range(30)))
+    recordings = {"spectrum.file": str(tmp_path / "levels.csv"), "flights.files": [str(tmp_path / "log.csv")]}
+    changes = {
+        "scenario": {"extends": "field", "radio.power_levels_dbm": [8, 18], **recordings},
+        "workers": 1,
+    }
+    changes |= SMALL_JAMMING | {"scenario.channels": 16, "baselines": ["stay"]} | UNTRACKED
+    result = rayjam.train("mmfq", changes, out=tmp_path / "run")
+    again = rayjam.evaluate(result.folder)
+    assert again == {key: result.summary[key] for key in again}
+    assert again["lost_to_capture"] > 0 and set(again["baseline_settings"]["stay"]) == {
+        "stay_failures",
+        "power_margin_db",
+    }
+
+
+def test_a_run_that_the_first_release_left_unfinished_resumes(joined, tmp_path):
+    folder = shutil.copytree("tests/policy/saved/format-1-run", tmp_path / "run")
+    saved, weights = json.loads((folder / "summary.json").read_text()), weights_of(folder)
+    (folder / "summary.json").unlink()
+    shutil.rmtree(folder / "policy")
+    (folder / "run.json").write_text((folder / "run.json").read_text().replace("finished", "killed"))
+    result = rayjam.resume(folder, UNTRACKED)
+    assert weights_of(folder) == weights
+    assert result.summary["success_rate"] == pytest.approx(saved["success_rate"], abs=0.01)
 
 
 def test_localization_trains_and_logs_a_model_too(joined, tmp_path):
