@@ -59,7 +59,8 @@ class Parcel:
             names = parse_overrides([word])[key]
             if isinstance(names, list):
                 return f"{key}={json.dumps([_absolute(str(name)) for name in names])}"
-            return f"{key}={_absolute(value) if Path(value).is_file() else ','.join(map(_absolute, value.split(',')))}"
+            parts = [value] if Path(value).is_file() else value.split(",")
+            return f"{key}={','.join(map(_absolute, parts))}"
         return f"{key}={','.join(self._included(key, one) for one in value.split(','))}" if equals else word
 
     def _included(self, key: str, value: Any) -> Any:
