@@ -87,6 +87,8 @@ def _unused_steps(used: list[int], channels: int) -> list[int]:
 def _training_steps(old: View, new: View) -> list[int]:
     channels, group = new["channels"], new["jammer"]
     held_out = group["test_steps"] if "test_steps" in group["pinned"] else []
+    if held_out == old["jammer"]["steps"]:  # a known sweep
+        return held_out
     steps = [
         step for step in old["jammer"]["steps"] if step % channels not in residues([0, *held_out], channels)
     ]
@@ -100,6 +102,22 @@ def _test_steps(old: View, new: View) -> list[int]:
     kept = [step for step in before if step % channels not in residues([0, *seen], channels)]
     steps = [*kept, *_unused_steps([*seen, *kept], channels)][: len(before)]
     return steps or (seen if channels == 2 else before)  # two channels have only one sweep
+
+
+def hold_out_across(groups: list[dict[str, Any]], channels: int) -> None:
+    """One sweeping group's test steps must be new to all of them."""
+    sweeps = [one for one in groups if "sweep" in one["behaviour"] and one["steps"] != one["test_steps"]]
+    if len(sweeps) < 2:
+        return
+    given = [step for one in sweeps if "test_steps" in one["pinned"] for step in one["test_steps"]]
+    for one in sweeps:
+        if given and "steps" not in one["pinned"]:
+            held_out = {"test_steps": given, "pinned": ["test_steps"]}
+            one["steps"] = _training_steps({"jammer": one}, {"channels": channels, "jammer": held_out})
+    trained = {"steps": [step for one in sweeps for step in one["steps"]]}
+    for one in sweeps:
+        if "test_steps" not in one["pinned"]:
+            one["test_steps"] = _test_steps({"jammer": one}, {"channels": channels, "jammer": trained})
 
 
 DERIVATIONS = {

@@ -38,6 +38,7 @@ CONDITIONS: dict[str, Condition] = {
         _NO_LOGS[1],
     ),
     "flights.files": (bool, ""),
+    "flights.start_s": _is("flights.placement", "as-flown"),
     "flights": _has("flights.files"),
     "spectrum": _has("spectrum.file"),
     "radio.carrier_hz": (_carrier_is_read, "scenario.radio.loss_at_1km_db left unset, to follow it"),
@@ -71,19 +72,28 @@ def lack(key: str, views: Iterable[View]) -> str | None:
     return None if any(map(holds, views)) else needs
 
 
-def leaks(view: View) -> Iterator[str]:
-    """The ways in which a group's test tasks would repeat its training tasks, or its sweep stand still."""
-    group, channels = view["jammer"], view["channels"]
-    if group["grid"][2] > 1 and not group["ceiling_m"]:
-        yield "grid: with a ceiling_m of 0, held-out places would repeat training ones; give it one layer"
-    if "sweep" not in group["behaviour"]:
-        return
-    for key in ("steps", "test_steps"):
-        if still := [step for step in group[key] if step % channels == 0]:
-            yield f"{key}: a sweep of {still[0]} never moves on {channels} channels"
-    seen = [step for step in group["test_steps"] if step % channels in residues(group["steps"], channels)]
-    if seen and group["steps"] != group["test_steps"]:
-        yield (
-            f"test_steps: on {channels} channels {seen[0]} is the same sweep as one of the training steps "
-            f"{group['steps']}. Choose others, or give both keys the same list to test on a known jammer"
-        )
+def faults(views: list[View]) -> Iterator[str]:
+    """How test tasks would repeat training tasks, or a group not do what its settings say."""
+    sweeps = [view["jammer"] for view in views if "sweep" in view["jammer"]["behaviour"]]
+    channels, trained = views[0]["channels"], [step for group in sweeps for step in group["steps"]]
+    for view in views:
+        group = view["jammer"]
+        if group["grid"][2] > 1 and not group["ceiling_m"]:
+            yield "grid: with a ceiling_m of 0, held-out places would repeat training ones; give it one layer"
+        if "reactive" in group["behaviour"] and group["reaction_s"] > view["transmit_s"]:
+            yield "reaction_s exceeds transmit_s; a jammer that strikes in a later slot is a `follower`"
+    for group in sweeps:
+        for key in ("steps", "test_steps"):
+            if still := [step for step in group[key] if step % channels == 0]:
+                yield f"{key}: a sweep of {still[0]} never moves on {channels} channels"
+        if seen := repeated_steps(group, trained, channels):
+            yield (
+                f"test_steps: on {channels} channels {seen[0]} is the same sweep as one of the training "
+                f"steps {trained}. Choose others, or give both keys the same list to test on a known jammer"
+            )
+
+
+def repeated_steps(group: View, trained: list[int], channels: int) -> list[int]:
+    """The group's test steps that are trained on, unless it is a known sweep in every split."""
+    seen = [step for step in group["test_steps"] if step % channels in residues(trained, channels)]
+    return [] if group["steps"] == group["test_steps"] else seen

@@ -1,7 +1,7 @@
 """Settings of one group of jammers."""
 
 import math
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
@@ -10,6 +10,8 @@ from rayjam.config.settings import Settings, suggestion
 BEHAVIOURS = ("markov", "sweep", "comb", "barrage", "reactive", "follower", "bandit")
 MAX_CELLS = 1_000_000
 MAX_LEAKING_CHANNELS = 8
+
+Step = Annotated[int, Field(ge=-1_000_000, le=1_000_000)]
 
 
 class JammerSettings(Settings):
@@ -38,9 +40,9 @@ class JammerSettings(Settings):
     """Markov: given transition probabilities. Null draws them for each task."""
     successors: list[PositiveFloat] | None = Field(min_length=1)
     """Markov: each channel has this many drawn successors, with these probabilities. Null: dense rows."""
-    steps: list[int] = Field(min_length=1)
+    steps: list[Step] = Field(min_length=1)
     """Sweep: the channels moved in a hop, for training and validation tasks."""
-    test_steps: list[int] = Field(min_length=1)
+    test_steps: list[Step] = Field(min_length=1)
     delay_slots: int = Field(ge=1, le=1000)
     """Follower: how old the channel is that it hops to."""
     reaction_s: NonNegativeFloat

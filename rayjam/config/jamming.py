@@ -1,18 +1,21 @@
 """Settings of the anti-jamming problem."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from rayjam.config.effects import repeated_steps
 from rayjam.config.loading import layers_of, merge
 from rayjam.config.run import Included, Layer, RunConfig
+from rayjam.config.saved_scenarios import for_editing
 from rayjam.config.scenario import Scenario
 from rayjam.config.scenario_changes import SCENARIOS, changed
-from rayjam.config.scenario_layers import compose
+from rayjam.config.scenario_layers import compose, plain
 from rayjam.config.settings import Settings, suggestion, validate
 from rayjam.config.space import Space
+from rayjam.errors import InputError
 
 RULES = (
     "random",
@@ -91,7 +94,7 @@ class TaskCounts(Settings):
 
 
 class JammingConfig(RunConfig):
-    includes: ClassVar[dict[str, Included]] = {"scenario": Included(SCENARIOS, compose)}
+    includes: ClassVar[dict[str, Included]] = {"scenario": Included(SCENARIOS, compose, for_editing)}
     test_keys: ClassVar[tuple[str, ...]] = ("scenario",)
     whole: ClassVar[set[str]] = {"mix"}
     baseline_presets: ClassVar[dict[str, str]] = dict.fromkeys(RULES, "mmfq")
@@ -112,17 +115,39 @@ class JammingConfig(RunConfig):
                 raise ValueError(f"baselines: unknown baseline '{name}'{suggestion(name, RULES)}")
         if self.agent.export_pair >= self.scenario.pairs:
             raise ValueError(f"agent.export_pair must be below the {self.scenario.pairs} pairs")
+        for varied in self._mix_corners():
+            sizes = {
+                (one.pairs, one.channels, one.jammers, len(one.radio.levels_dbm))
+                for one in (varied, self.scenario)
+            }
+            if len(sizes) > 1 and self.agent.network == "per-pair":
+                raise ValueError("mix changes a size, which per-pair networks cannot follow; set mix={}")
+        return self
+
+    def check_mix(self) -> None:
+        """Refuse to train on the sweeps that test tasks hold out."""
+        tested = [
+            dict(group) for group, count in self.scenario.groups if count and "sweep" in group.behaviour
+        ]
+        own = {step for group, _ in self.scenario.groups for step in group.steps}
+        for varied in self._mix_corners():
+            trained = [
+                step
+                for group, _ in varied.groups
+                if "sweep" in group.behaviour and "steps" in group.pinned
+                for step in group.steps
+                if step not in own
+            ]
+            if seen := [step for group in tested for step in repeated_steps(group, trained, varied.channels)]:
+                raise InputError(
+                    f"mix trains on a sweep of {seen[0]}, which scenario.jammer.test_steps holds out"
+                )
+
+    def _mix_corners(self) -> Iterator[Scenario]:
         firsts = {key: domain.corners[0] for key, domain in self.mix.items()}
         for key, domain in self.mix.items():
             for value in domain.corners:
-                varied = vary(self.scenario, firsts | {key: value}, f"mix.{key}")
-                sizes = {
-                    (one.pairs, one.channels, one.jammers, len(one.radio.levels_dbm))
-                    for one in (varied, self.scenario)
-                }
-                if len(sizes) > 1 and self.agent.network == "per-pair":
-                    raise ValueError("mix changes a size, which per-pair networks cannot follow; set mix={}")
-        return self
+                yield vary(self.scenario, firsts | {key: value}, f"mix.{key}")
 
 
 def vary(scenario: Scenario, drawn: Mapping[str, Any], source: str = "mix") -> Scenario:
@@ -130,7 +155,7 @@ def vary(scenario: Scenario, drawn: Mapping[str, Any], source: str = "mix") -> S
     changes: dict[str, Any] = {}
     for key, value in drawn.items():
         changes = merge(changes, value if isinstance(value, Mapping) else {key: value})
-    data = changed(scenario.model_dump(mode="json"), changes)
+    data = changed(scenario.model_dump(mode="json"), plain(changes))
     if data["channels"] != scenario.channels and "spectrum" not in changes:
         data["spectrum"] = {}  # a capture belongs to its band
     return validate(Scenario, data, source)

@@ -33,16 +33,17 @@ def load_config(source: str | Path | Mapping[str, Any] | None = None, overrides:
     return validate(model, _merged(model, layers), str(source) if isinstance(source, str | Path) else "")
 
 
-def override(config: ConfigT, overrides: Overrides) -> ConfigT:
-    """A copy of `config` with the overrides applied."""
-    model = type(config)
-    layers = [Layer(data, Path()) for data in (config.model_dump(mode="json"), parse_overrides(overrides))]
+def override(config: ConfigT, overrides: Overrides, is_checked: bool = True) -> ConfigT:
+    """A copy of `config` with the overrides applied. A sweep checks its space once, and not each point."""
+    model, changes = type(config), Layer(parse_overrides(overrides), Path(), is_checked=is_checked)
+    layers = [Layer(config.model_dump(mode="json"), Path()), changes]
     return validate(model, _merged(model, layers))
 
 
 def dump_config(config: RunConfig) -> str:
     """Resolved YAML that `load_config` reads back as the same config."""
-    return dump_yaml(config.model_dump(mode="json"))
+    data = config.model_dump(mode="json")
+    return dump_yaml(data | {key: one.for_editing(data[key]) for key, one in config.includes.items()})
 
 
 def presets() -> dict[str, str]:
@@ -133,7 +134,8 @@ def _included_layers(key: str, included: Included, layers: list[Layer]) -> list[
             for name, change in _shallowest_first(layer.data).items()
             if _head(name) == key != name
         }
-        found = [*kept, *layers_of(value, layer.folder, included.folder, key), Layer(changes, layer.folder)]
+        own = [*layers_of(value, layer.folder, included.folder, key), Layer(changes, layer.folder)]
+        found = [*kept, *(one._replace(is_checked=layer.is_checked) for one in own)]
     return found
 
 

@@ -17,6 +17,8 @@ class Layer(NamedTuple):
     folder: Path
     """What the file names in it are relative to."""
     is_file: bool = False
+    is_checked: bool = True
+    """False takes any valid value, also one that has no effect."""
 
 
 class Included(NamedTuple):
@@ -25,6 +27,8 @@ class Included(NamedTuple):
     folder: Path
     """Of the named files."""
     compose: Callable[[list[Layer]], dict[str, Any]]
+    for_editing: Callable[[dict[str, Any]], dict[str, Any]]
+    """The value as it is written into a file that a person may edit."""
 
 
 class MetaSettings(Settings):

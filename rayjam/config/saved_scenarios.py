@@ -1,6 +1,9 @@
 """Scenarios that were saved whole, in a run folder or a policy. They keep their values."""
 
+import base64
 import copy
+import json
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -13,11 +16,44 @@ from rayjam.errors import InputError
 TUNED_SCENARIOS = ("paper", "reuse", "contested", "field")
 """Their files hold the rules' settings as tuned for them."""
 KEYS_IN_FORMAT_1 = 63
+AS_SAVED, MAX_BYTES = "as_saved", 20_000_000
 
 
 def is_saved(data: Mapping[str, Any], is_file: bool) -> bool:
     """Format 1 has no version: it is every key of its time, inside a config."""
-    return "format_version" in data or (not is_file and len(dotted(data)) == KEYS_IN_FORMAT_1)
+    if "format_version" in data:
+        return data["format_version"] != FORMAT_VERSION or data.keys() >= named("paper").keys()
+    return not is_file and len(dotted(data)) == KEYS_IN_FORMAT_1
+
+
+def for_editing(data: Data) -> Data:
+    """With a packed copy of itself, by which `edits` can later tell what a person has changed in the file."""
+    return data | {AS_SAVED: base64.b64encode(zlib.compress(json.dumps(data).encode())).decode()}
+
+
+def edits(data: Data) -> list[Data]:
+    """The scenario as it was saved, and then the edits to it, which are settings like any other."""
+    if AS_SAVED not in data:
+        return [data]
+    edited = {key: value for key, value in data.items() if key != AS_SAVED}
+    try:
+        saved = dict(json.loads(zlib.decompressobj().decompress(base64.b64decode(data[AS_SAVED]), MAX_BYTES)))
+    except (ValueError, TypeError, zlib.error):
+        raise InputError(f"scenario.{AS_SAVED} is damaged; delete that line") from None
+    return [saved, _differences(saved, edited)]
+
+
+def _differences(old: Any, new: Any) -> Any:
+    is_groups = isinstance(new, list) and new and all(isinstance(one, dict) for one in new)
+    if is_groups and isinstance(old, list) and len(old) == len(new):
+        old, new = ({str(place): one for place, one in enumerate(groups)} for groups in (old, new))
+    elif is_groups:
+        return [{key: value for key, value in one.items() if key != "pinned"} for one in new]
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return {
+        key: _differences(old.get(key), value) for key, value in new.items() if old.get(key, ...) != value
+    }
 
 
 def reopened(saved: Mapping[str, Any]) -> Data:

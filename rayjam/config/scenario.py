@@ -1,5 +1,7 @@
 """The simulated world of the anti-jamming problem. The values are in scenarios/*.yaml."""
 
+import math
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, TypeAdapter, field_validator, model_validator
@@ -18,6 +20,7 @@ MODELLED_HEIGHTS_M = {"rma-av": (10, 300), "uma-av": (22.5, 300), "umi-av": (22.
 """Where each model of TR 36.777 holds."""
 
 Height = Annotated[float, Field(ge=0, le=100_000, strict=True)]
+Speed = Annotated[float, Field(ge=0, le=1000)]
 TransmitPower = Annotated[float, Field(ge=-50, le=80)]
 GroundLoss = Literal["rma-av", "uma-av", "umi-av", "suburban", "urban", "dense-urban", "high-rise"]
 
@@ -28,7 +31,7 @@ class Mobility(Settings):
     speed_memory: float = Field(ge=0, le=1)
     heading_memory: float = Field(ge=0, le=1)
     mean_speed_m_s: float = Field(ge=0, le=1000)
-    start_speed_m_s: tuple[NonNegativeFloat, NonNegativeFloat]
+    start_speed_m_s: tuple[Speed, Speed]
     speed_noise_m_s: float = Field(ge=0, le=1000)
     heading_noise_rad: float = Field(ge=0, le=10)
 
@@ -54,7 +57,7 @@ class Radio(Settings):
     """For jammers on the ground: a model of TR 36.777, or an environment of Al-Hourani et al."""
     shadowing_db: float = Field(ge=0, le=30)
     """The standard deviation on a link between two drones."""
-    shadowing_distance_m: PositiveFloat
+    shadowing_distance_m: float = Field(ge=0.01, le=1e6)
     """Shadowing's correlation falls to 1 / e over this distance flown."""
     leakage_db: list[NonNegativeFloat] = Field(max_length=MAX_LEAKING_CHANNELS)
     """How far a transmission is down in the next channel on each side, in the one after, and so on."""
@@ -111,7 +114,7 @@ class Scenario(Settings):
     sinr_threshold_db: float = Field(ge=-30, le=100)
     slots: int = Field(ge=1, le=1_000_000)
     """In an episode."""
-    slot_s: PositiveFloat
+    slot_s: float = Field(ge=1e-6, le=1e4)
     transmit_s: PositiveFloat
     """The end of each slot; the rest is the quiet part, for sensing and deciding."""
     area_m: tuple[float, float]
@@ -149,10 +152,43 @@ class Scenario(Settings):
         return min((group.change_slot for group, _ in self.groups if group.change_slot), default=None)
 
     def cropped(self, pairs: int) -> Self:
-        """With at most this many pairs, at the same density."""
+        """With at most this many pairs: at the same density, unless flight logs need the whole area."""
         scale = min(pairs / self.pairs, 1) ** 0.5
         area_m = self.area_m if self.flights.files else tuple(scale * side for side in self.area_m)
         return self.model_copy(update={"pairs": min(pairs, self.pairs), "area_m": area_m})
+
+    def shortened(self, slots: int) -> Self:
+        """At most this many slots long. Silences and changes keep their share of the episode."""
+        share = min(slots / self.slots, 1)
+
+        def scaled(group: JammerSettings) -> dict[str, Any]:
+            silent_s = [(start * share, end * share) for start, end in group.silent_s]
+            return {
+                "silent_s": silent_s,
+                "change_slot": group.change_slot and math.ceil(group.change_slot * share),
+            }
+
+        return self._with_groups(scaled).model_copy(update={"slots": min(slots, self.slots)})
+
+    def begun_at(self, share: float) -> Self:
+        """With the silences as if this share of the episode had passed; what has passed comes last."""
+        if not any(group.silent_s for group, _ in self.groups):
+            return self
+        whole_s = self.slots * self.slot_s
+
+        def shifted(group: JammerSettings) -> dict[str, Any]:
+            shifts = (-share * whole_s, (1 - share) * whole_s)
+            return {
+                "silent_s": [
+                    (start + by, min(end, whole_s) + by) for start, end in group.silent_s for by in shifts
+                ]
+            }
+
+        return self._with_groups(shifted)
+
+    def _with_groups(self, changes: Callable[[JammerSettings], dict[str, Any]]) -> Self:
+        groups = [group.model_copy(update=changes(group)) for group, _ in self.groups]
+        return self.model_copy(update={"jammer": groups if isinstance(self.jammer, list) else groups[0]})
 
     @model_validator(mode="before")
     @classmethod

@@ -7,13 +7,22 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rayjam.config.derived import DERIVATIONS, GROUP_DERIVATIONS, Derivation, View, lookup, shared_counts
+from rayjam.config.derived import (
+    DERIVATIONS,
+    GROUP_DERIVATIONS,
+    Derivation,
+    View,
+    hold_out_across,
+    lookup,
+    shared_counts,
+)
 from rayjam.config.loading import Data, layers_of, merge
 from rayjam.errors import InputError
 
 FORMAT_VERSION = 2
 SCENARIOS = Path(__file__).parent / "scenarios"
 SECTIONS = ("mobility", "flights", "radio", "sensing", "spectrum", "rules")
+RECORDS = {"pinned", "format_version"}
 BAD_VALUE = (TypeError, ValueError, ArithmeticError, LookupError)
 """What a formula raises for a value of the wrong kind. Validation comes later, and names the key."""
 
@@ -97,6 +106,7 @@ def _change_groups(old: Data, new: Data, changes: View, pins: bool) -> None:
     new["jammer"] = groups if is_list else groups[0]
     counts = [group["count"] for group in groups]
     with suppress(*BAD_VALUE):
+        hold_out_across(groups, new["channels"])
         if any(given.get("count") is not None for _, given in parts):
             new["jammers"] = changes.get("jammers", sum(count or 0 for count in counts))
         elif is_list and new["jammers"] != old["jammers"]:
@@ -127,7 +137,5 @@ def _refuse_wrong_shapes(changes: View) -> None:
     for key, part in parts:
         if not isinstance(part, Mapping):
             raise InputError(f"scenario.{key}: should hold 'key: value' settings, not {part!r:.60}")
-        if "pinned" in part or "pinned" in changes:
-            raise InputError(
-                "scenario.pinned is rayjam's own record: set a key to pin it, or to null to free it"
-            )
+        if own := RECORDS & {*part, *changes}:
+            raise InputError(f"scenario: '{min(own)}' is rayjam's own record in a saved config; remove it")

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from rayjam.config.derived import View, lookup
-from rayjam.config.effects import lack, leaks
+from rayjam.config.effects import faults, lack
 from rayjam.config.loading import Data, Layer, merge
-from rayjam.config.saved_scenarios import is_saved, reopened
+from rayjam.config.saved_scenarios import edits, is_saved, reopened
 from rayjam.config.scenario_changes import BAD_VALUE, SCENARIOS, changed, dotted, group_changes, named, views
-from rayjam.errors import InputError
+from rayjam.errors import InputError, NoEffectError
+
+TEXTS = {"name", "file", "files", "columns"}
 
 Setting = tuple[str, int | None]
 """A dotted key, and the group of jammers that it was given for, if for one alone."""
@@ -23,30 +25,39 @@ def compose(layers: Iterable[Layer]) -> Data:
     A key is refused if it has no effect either where it is set or in the end, so a later layer may switch
     off what a file has set up.
     """
-    data = saved = named("paper")
+    data = accepted = named("paper")
     idle: list[Setting] = []
     for layer in layers:
-        changes = _with_absolute_files(merge({}, _plain(layer.data)), layer.folder)
-        if is_saved(changes, layer.is_file):
-            data = saved = reopened(changes)
-        elif changes:
-            before, data = data, changed(data, changes, pins=layer.folder != SCENARIOS)
-            idle += [setting for setting in _set_anew(before, changes) if _lack(data, setting)]
+        for given in edits(layer.data):
+            changes = _with_absolute_files(merge({}, plain(given)), layer.folder)
+            if is_saved(changes, layer.is_file):
+                data = accepted = reopened(changes)
+            elif changes:
+                before, data = data, changed(data, changes, pins=layer.folder != SCENARIOS)
+                if layer.is_checked:
+                    idle += [setting for setting in _set_anew(before, changes) if _lack(data, setting)]
+                else:
+                    accepted = data
+    if found := [fault for fault in _faults(data) if fault not in _faults(accepted)]:
+        raise InputError(f"scenario.jammer.{found[0]}")
     for setting in idle:
         if needs := _lack(data, setting):
-            raise InputError(f"scenario.{setting[0]} would have no effect: it needs {needs}")
-    if found := [leak for leak in _leaks(data) if leak not in _leaks(saved)]:
-        raise InputError(f"scenario.jammer.{found[0]}")
+            raise NoEffectError(f"scenario.{setting[0]} would have no effect: it needs {needs}")
     return copy.deepcopy(data)
 
 
-def _plain(value: Any) -> Any:
-    """Python callers pass tuples and NumPy values too."""
+def plain(value: Any) -> Any:
+    """Settings as the formulas need them. They may come as tuples, NumPy values or quoted numbers."""
     if isinstance(value, Mapping):
-        return {key: _plain(part) for key, part in value.items()}
+        return {key: part if TEXTS & {*str(key).split(".")} else plain(part) for key, part in value.items()}
+    value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, list | tuple):
-        return [_plain(part) for part in value]
-    return value.tolist() if hasattr(value, "tolist") else value
+        return [plain(part) for part in value]
+    if isinstance(value, str | float):
+        with suppress(ValueError):
+            number = float(value)
+            return int(number) if number.is_integer() and abs(number) < 1e15 else number
+    return value
 
 
 def _set_anew(old: View, changes: View) -> Iterator[Setting]:
@@ -69,9 +80,9 @@ def _lack(data: View, setting: Setting) -> str | None:
     return None
 
 
-def _leaks(data: View) -> list[str]:
+def _faults(data: View) -> list[str]:
     with suppress(*BAD_VALUE):
-        return [leak for view in views(data) for leak in leaks(view)]
+        return list(faults(views(data)))
     return []
 
 
@@ -84,6 +95,6 @@ def _with_absolute_files(changes: Data, folder: Path) -> Data:
 
     for section, key in (("spectrum", "file"), ("flights", "files")):
         if isinstance(part := changes.get(section), Mapping) and (names := part.get(key)):
-            is_list = isinstance(names, list)
+            is_list = isinstance(names, list | tuple)
             changes[section] = {**part, key: [*map(absolute, names)] if is_list else absolute(names)}
     return changes

@@ -13,7 +13,7 @@ from rayjam.config.run import RunConfig
 from rayjam.config.settings import Settings, validate
 from rayjam.config.space import Domain, Space
 from rayjam.config.yaml_files import read_yaml
-from rayjam.errors import InputError
+from rayjam.errors import InputError, NoEffectError
 
 MAX_TRIALS = 10_000
 DEFAULT_VALIDATIONS = 3
@@ -85,11 +85,24 @@ class Sweep:
 
     def extremes(self) -> list[RunConfig]:
         """A few configs that, between them, take every listed value and both ends of every range."""
+        return [override(self.base, point, is_checked=False) for point in self._extreme_points()]
+
+    def check(self) -> None:
+        """Raise InputError for a bad point. A key need not have an effect at every one."""
+        points, idle = self._extreme_points(), []
+        for point in points:
+            try:
+                override(self.base, point)
+            except NoEffectError as error:
+                idle.append(error)
+        if len(idle) == len(points):
+            raise idle[0]
+        self.extremes()
+
+    def _extreme_points(self) -> list[dict[str, Any]]:
         values = {key: _listed_or_bounds(domain) for key, domain in self.settings.space.items()}
-        return [
-            override(self.base, {key: some[index % len(some)] for key, some in values.items()})
-            for index in range(max(map(len, values.values())))
-        ]
+        count = max(map(len, values.values()))
+        return [{key: some[index % len(some)] for key, some in values.items()} for index in range(count)]
 
     def data(self) -> dict[str, Any]:
         """Resolved data that `load_sweep` reads back as the same sweep."""
@@ -103,7 +116,9 @@ def _listed_or_bounds(domain: Domain) -> list[Any]:
     return list(domain.grid or domain.choice or domain.uniform or domain.loguniform or ())
 
 
-def load_sweep(source: str | Path | Mapping[str, Any], overrides: Overrides = ()) -> Sweep:
+def load_sweep(
+    source: str | Path | Mapping[str, Any], overrides: Overrides = (), has_begun: bool = False
+) -> Sweep:
     """Read a sweep file or a mapping. An override sets a sweep key or a config key; it pins a swept one."""
     if isinstance(source, Mapping):
         data, folder, name = dict(source), Path(), ""
@@ -124,7 +139,8 @@ def load_sweep(source: str | Path | Mapping[str, Any], overrides: Overrides = ()
     }
     sweep = Sweep(settings.model_copy(update={"space": settings.space | files}), base)
     try:
-        sweep.extremes()
+        if not has_begun:
+            sweep.check()
     except InputError as error:
         raise InputError(f"{name or 'sweep'}: space: {error}") from None
     return sweep

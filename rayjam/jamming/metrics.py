@@ -1,10 +1,13 @@
 """Running an episode and scoring it."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
+from rayjam.config.scenario import Scenario
 from rayjam.jamming.kernels.fastmath import kernel
 from rayjam.jamming.tasks import task_facts
-from rayjam.jamming.world.channel import full_rate_mbit_s
+from rayjam.jamming.world.channel import from_db, full_rate_mbit_s
 from rayjam.jamming.world.expectation import Expectation
 from rayjam.jamming.world.simulator import Decide, Simulator
 from rayjam.jamming.world.sinr import LOSS_CAUSES
@@ -19,6 +22,16 @@ RECOVERY_WINDOW, RECOVERY_TOLERANCE = 20, 0.01
 def fair_success(rates: np.ndarray) -> float:
     """exp(mean log(x + 0.02)) - 0.02: proportional fairness with a floor, which starving cannot win."""
     return max(float(np.exp(np.log(rates + FAIRNESS_FLOOR).mean()) - FAIRNESS_FLOOR), 0.0)
+
+
+def energy_nj_per_bit(metrics: Mapping[str, float], scenario: Scenario) -> float:
+    """An episode that delivers nothing counts as one bit, for at least one transmission at full power."""
+    episode_s = scenario.slots * scenario.slot_s
+    if bits := metrics["throughput_mbit_s"] * 1e6 * episode_s:
+        return 1e6 * metrics["radiated_mw"] * episode_s / bits
+    return 1e6 * max(
+        metrics["radiated_mw"] * episode_s, from_db(scenario.radio.power_dbm) * scenario.transmit_s
+    )
 
 
 def percentile_length(counts: np.ndarray, share: float) -> int:
@@ -115,7 +128,6 @@ def score_episode(world: Simulator, decide: Decide) -> Scores:
     outages[0] = 0
 
     rates, pair_slots = totals / scenario.slots, scenario.pairs * scenario.slots
-    bits = totals.sum() * full_rate_mbit_s(scenario) * 1e6 * scenario.slot_s
     lost = dict(zip([f"outage_{cause}" for cause in LOSS_CAUSES], world.losses[0], strict=True))
     lost |= {f"lost_to_{name}": slots for name, slots in blame.lost.items()}
     metrics = {
@@ -124,13 +136,14 @@ def score_episode(world: Simulator, decide: Decide) -> Scores:
         "fifth_percentile": np.percentile(rates, 5),
         "starved_share": (rates < STARVED_BELOW).mean(),
         "throughput_mbit_s": rates.sum() * full_rate_mbit_s(scenario),
-        "energy_nj_per_bit": 1e6 * sent_mw.sum() * scenario.transmit_s / max(bits, 1),
+        "radiated_mw": sent_mw.sum() / scenario.slots * scenario.transmit_s / scenario.slot_s,
         "p95_outage_slots": percentile_length(outages, 0.95),
         "jain_index": jain_index(rates),
         **{name: slots / pair_slots for name, slots in lost.items()},
         "switch_rate": switches.sum() / pair_slots,
         "deviation_gain": np.mean(gains),
     }
+    metrics["energy_nj_per_bit"] = energy_nj_per_bit(metrics, scenario)
     if scenario.change_slot:
         metrics["recovery_slots"] = recovery_slots(by_slot, scenario.change_slot)
     return Scores(

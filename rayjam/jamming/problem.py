@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +20,7 @@ from rayjam.jamming.agents.rollout import Actor, Rollout
 from rayjam.jamming.agents.shared import SharedNetwork
 from rayjam.jamming.baselines import rule_class
 from rayjam.jamming.baselines.tuning import tuned_settings
-from rayjam.jamming.metrics import score_episode
+from rayjam.jamming.metrics import energy_nj_per_bit, score_episode
 from rayjam.jamming.parts import named_class
 from rayjam.jamming.survey import survey
 from rayjam.jamming.world.behaviours import behaviour_class
@@ -64,6 +64,15 @@ class JammingProblem(Problem[JammingConfig]):
         if ":" in self.config.agent.reward:
             import_object(self.config.agent.reward)
 
+    def prepare(self, splits: Sequence[Split]) -> None:
+        if "train" in splits:
+            self.config.check_mix()
+
+    def summarise(self, scores: Sequence[Scores]) -> Mapping[str, float]:
+        """Energy for a bit is all the energy over all the bits, or one bad episode would swamp the mean."""
+        means = super().summarise(scores)
+        return {**means, "energy_nj_per_bit": energy_nj_per_bit(means, self.config.scenario)}
+
     def task_space(self) -> Space:
         return {"index": Domain(randint=(0, self.config.tasks.train))} | self.config.mix
 
@@ -82,8 +91,12 @@ class JammingProblem(Problem[JammingConfig]):
         agent = self.config.agent
         envs, slots = (1, 1) if role == "online" else (agent.environments, agent.rollout_slots)
         scenario = self.network.learning_scenario(self._scenario(task))
-        worlds = partial(Simulator, scenario, task=_place(task), envs=envs, **self._senses)
-        return Rollout(self._learning_network, worlds, derive_seed(seed, role), slots)
+
+        def new_world(seed: int) -> Simulator:
+            # Rollouts are short, and would else never meet a jammer that starts late.
+            return Simulator(scenario.begun_at(seed / 2**63), seed, _place(task), envs, **self._senses)
+
+        return Rollout(self._learning_network, new_world, derive_seed(seed, role), slots)
 
     def loss(self, weights: Weights, target: Weights, batch: Batch) -> Tensor:
         return self.network.loss(weights, target, batch)

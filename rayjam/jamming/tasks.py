@@ -32,10 +32,32 @@ class JammerPlan:
     """The place of its first jammer among all of the scenario's."""
 
 
-@lru_cache(maxsize=8)
-def split_cells(cells: int) -> dict[str, np.ndarray]:
-    order = np.random.default_rng(0).permutation(cells)
-    return dict(zip(SPLITS, np.split(order, [round(end * cells) for end in SPLIT_ENDS]), strict=True))
+@lru_cache(maxsize=64)
+def _cells_of(split: str, grids: tuple[tuple[tuple[int, int, int], float], ...]) -> np.ndarray:
+    """The split's cells in the last of some (grid, ceiling). A place on an earlier grid keeps its split."""
+    owners: dict[tuple[float, ...], str] = {}
+    for grid, ceiling_m in grids:
+        order = np.random.default_rng(0).permutation(math.prod(grid))
+        parts = dict(
+            zip(SPLITS, np.split(order, [round(end * len(order)) for end in SPLIT_ENDS]), strict=True)
+        )
+        if len(set(grids)) == 1:
+            return parts[split]
+        cells = [
+            cell
+            for name, part in parts.items()
+            for cell, place in zip(part, _places(grid, ceiling_m, part).round(9).T.tolist(), strict=True)
+            if owners.setdefault(tuple(place), name) == split
+        ]
+    return np.array(cells, int)
+
+
+def _places(grid: tuple[int, int, int], ceiling_m: float, cells: Any) -> np.ndarray:
+    """(3, cells): each one's centre as shares of the area's sides, and its layer's height."""
+    column, row, layer = np.unravel_index(np.asarray(cells, int), grid)
+    return np.array(
+        [(column + 0.5) / grid[0], (row + 0.5) / grid[1], layer * ceiling_m / max(grid[2] - 1, 1)]
+    )
 
 
 def jammer_plan(
@@ -50,12 +72,12 @@ def jammer_plan(
     (settings, count), earlier = groups[group], groups[:group]
     rng = np.random.default_rng([SPLITS.index(split), index, changed, *([group] if group else [])])
     pattern_seed = int(rng.integers(2**63))
-    allowed = split_cells(math.prod(settings.grid))[split]
+    allowed = _cells_of(split, tuple((one.grid, one.ceiling_m) for one, _ in groups[: group + 1]))
     given = [cell for one, _ in groups if one.grid == settings.grid for cell in one.cells or ()]
     if split == "train" and given:
         allowed = np.setdiff1d(allowed, given)
     if count and not len(allowed):
-        raise InputError("scenario.jammer.cells takes every cell of the training tasks; use a finer grid")
+        raise InputError(f"scenario.jammer.grid has no cell left for the {split} tasks; use a finer one")
     cells = rng.choice(allowed, count, replace=count > len(allowed)).tolist()
     if settings.cells is not None and split != "train" and not changed:
         cells = settings.cells
@@ -68,17 +90,9 @@ def jammer_plan(
 
 def cell_positions(scenario: Scenario, settings: JammerSettings, cells: Any) -> np.ndarray:
     """(3, jammers) in metres: each cell's centre on the map, and its layer's height."""
-    grid = settings.grid
-    column, row, layer = np.unravel_index(np.asarray(cells, int), grid)
-    return np.array(
-        [
-            (column + 0.5) * scenario.area_m[0] / grid[0],
-            (row + 0.5) * scenario.area_m[1] / grid[1],
-            np.where(
-                layer, layer * settings.ceiling_m / max(grid[2] - 1, 1), mast_m(scenario.radio.ground_loss)
-            ),
-        ]
-    )
+    x, y, height_m = _places(settings.grid, settings.ceiling_m, cells)
+    standing_m = np.where(height_m, height_m, mast_m(scenario.radio.ground_loss))
+    return np.array([x * scenario.area_m[0], y * scenario.area_m[1], standing_m])
 
 
 def task_facts(scenario: Scenario, split: str, index: int) -> dict[str, Any]:

@@ -33,7 +33,7 @@ SCORE, CHECK = "score", "check"
 
 
 def ordered_config(order: Mapping[str, Any]) -> RunConfig:
-    return override(config_from(order["run"]), order["values"])
+    return override(config_from(order["run"]), order["values"], is_checked=False)
 
 
 def _settle(future: Future[Any], work: Callable[[], Any]) -> None:

@@ -25,9 +25,9 @@ def resume(
 
     if record.kind == "sweep":
         saved = read_mapping(folder, SWEEP)
-        if swept := changes.keys() & load_sweep(saved).settings.space.keys():
+        if swept := changes.keys() & load_sweep(saved, has_begun=True).settings.space.keys():
             raise InputError(f"resume cannot change '{swept.pop()}', which the sweep varies")
-        sweep = load_sweep(saved, changes)
+        sweep = load_sweep(saved, changes, has_begun=True)
         listener(Progress("Loading Ray and torch"))
         from rayjam.service.sweeping import SweepRun
 

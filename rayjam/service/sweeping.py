@@ -41,7 +41,7 @@ class SweepRun:
     def run(self, address: str | None, listener: Listener, new: bool) -> Result:
         settings = self.sweep.settings
         self._planned = [] if settings.search == "optuna" else planned_points(self.sweep)
-        self._check([override(self.sweep.base, values) for values in self._planned])
+        self._check([override(self.sweep.base, values, is_checked=False) for values in self._planned])
         total = settings.points * settings.seeds
         if sum(trial.is_over for trial in self.trials) == total:
             with holding(self.folder), tracking(self.sweep.base, self.folder, self.record) as delivery:
@@ -103,7 +103,7 @@ class SweepRun:
         record = Record(kind="trial", point=point, values=values)
         trial = Trial(self.folder / "trials" / f"{number:03}", base, record, self.record.key)
         try:
-            trial.config = override(base, values | {"seed": base.seed + repeat})
+            trial.config = override(base, values | {"seed": base.seed + repeat}, is_checked=False)
         except InputError as error:  # Optuna chose values that are each allowed, but not together
             record.status, record.error, record.refused = "failed", str(error), True
         trial.create()

@@ -66,7 +66,7 @@ class Trial:
         self.record.save(self.folder)
 
     def change_values(self, values: dict[str, Any]) -> None:
-        self.config, self.record.values = override(self.config, values), values
+        self.config, self.record.values = override(self.config, values, is_checked=False), values
         self.create()
 
     def add_rows(self, rows: list[dict[str, float]]) -> None:

@@ -98,3 +98,51 @@ def test_one_radio_on_the_measured_802_15_4_trace():
     shares = [sum(channel) / 1040 for channel in zip(*good, strict=True)]
     assert rayjam.evaluate("best-fixed", words)["success_rate"] == pytest.approx(max(shares), abs=0.002)
     assert rayjam.evaluate("random", words)["success_rate"] == pytest.approx(sum(shares) / 16, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("content", "words", "message"),
+    [
+        (
+            "a,b\n" + "-95,-94\n" * 190 + "-128,-128\n" * 10,
+            ["scenario.channels=2"],
+            "scenario.spectrum.floor_db",
+        ),
+        (
+            "time_s,2405,2410\n" + "".join(f"{t},-95,-94\n" for t in range(20)),
+            ["scenario.radio.carrier_hz=5.8e9"],
+            "covers 2402.5-2412.5 MHz",
+        ),
+        (
+            "time_s,channel,rssi_dbm\n0.0,11,-93\n0.0,12,-95\n0.1,11,-90\n0.1,12,-94\n",
+            [],
+            "a row for each reading",
+        ),
+        (
+            "# soapy_power output\n2400000000.0 -110.4\n2401000000.0 -110.5\n2400000000.0 -110.1\n",
+            [],
+            "a row for each reading",
+        ),
+        (
+            "Time,RSS(dB),GPS,Alt(m)\n10:00:00,-50,47.0 8.0,0\n10:00:01,-51,47.0001 8.0,2\n",
+            [],
+            "scenario.flights.columns",
+        ),
+    ],
+)
+def test_a_table_that_would_be_misread_is_refused(tmp_path, content, words, message):
+    (tmp_path / "table.csv").write_text(content)
+    done = run("inspect", tmp_path / "table.csv", *words)
+    assert done.exit_code == 2 and message in done.stderr, done.output
+
+
+def test_times_packed_as_hhmmss_are_no_seconds(tmp_path):
+    rows = [f"{112950 + t + 40 * (t >= 10)}.00,{t},0,30" for t in range(21)]
+    (tmp_path / "log.csv").write_text("\n".join(["time,x,y,z", *rows]))
+    assert [rayjam.inspect(tmp_path / "log.csv")[key] for key in ("seconds", "gaps")] == [20, 0]
+
+
+@pytest.mark.parametrize("word", ["rate_hz=50", "units.height=ft"])
+def test_a_key_that_no_log_needs_is_refused(files, word):
+    done = run("evaluate", "fixed", "scenario=mine.yaml", f"scenario.flights.{word}")
+    assert done.exit_code == 2 and "would have no effect" in done.stderr

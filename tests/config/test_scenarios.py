@@ -9,6 +9,7 @@ from rayjam.config import dotted_keys, dump_config, load_config, override, parse
 from rayjam.config.derived import DERIVATIONS, GROUP_DERIVATIONS, lookup
 from rayjam.config.jamming import load_scenario, vary
 from rayjam.config.scenario import Scenario
+from rayjam.config.sweep import load_sweep
 from rayjam.errors import InputError
 
 
@@ -34,6 +35,8 @@ def test_the_named_scenarios_keep_the_papers_constants(name):
     [
         ("radio.bandwidth_hz=5e6", "radio.noise_dbm", -107.01),
         ("radio.bandwidth_hz=20e6", "radio.noise_dbm", -100.99),
+        ('radio.bandwidth_hz="20e6"', "radio.noise_dbm", -100.99),
+        ("channels=16.0 jammer.behaviour=sweep", "jammer.test_steps", [1, -1]),
         ("radio.noise_dbm=null", "radio.noise_dbm", -112.24),
         ("radio.bandwidth_hz=20e6 radio.noise_dbm=-114", "radio.noise_dbm", -114),
         ("radio.carrier_hz=4.8e9", "radio.loss_at_1km_db", 103.8 + 6.02),
@@ -147,6 +150,13 @@ def test_a_known_sweep_may_serve_every_split():
         ("scenario=field jammer.0.widht=1", "did you mean 'scenario.jammer.width'"),
         ("scenario=field altitude_m=[5,50]", "rma-av holds for an altitude_m from 10 to 300"),
         ("radio.leakage_db=[-30]", "leakage_db.0: should be greater"),
+        ("jammer.behaviour=reactive jammer.reaction_s=1", "is a `follower`"),
+        ("flights.files=[a.gpx] flights.start_s=5", "placement=as-flown"),
+        ("scenario=field format_version=2", "rayjam's own record"),
+        (
+            "scenario=field jammer.behaviour=sweep jammer.0.steps=[3] jammer.1.test_steps=[3]",
+            "the same sweep",
+        ),
         ("slot_s=fast", "scenario.slot_s: should be a valid number"),
         ("jammer=3", "should hold 'key: value' settings"),
     ],
@@ -176,12 +186,58 @@ def test_the_rules_keep_their_settings_only_in_the_world_that_they_were_tuned_fo
     assert scenario_of("slots=50").rules.listen_free_db == 14
     assert scenario_of("sinr_threshold_db=15").rules.listen_free_db is None
     assert load_scenario("swarm").rules.listen_free_db is None
-    edited = (
-        dump_config(load_config("mmfq")).replace("48.16", "15").replace("listen_hold: 1000", "listen_hold: 7")
+
+
+def edited(tmp_path, words, *replacements):
+    text = dump_config(load_config("mmfq", words))
+    for old, new in replacements:
+        assert old in text
+        text = text.replace(old, new, 1)
+    (tmp_path / "edited.yaml").write_text(text)
+    return load_config(tmp_path / "edited.yaml").scenario
+
+
+def test_an_edit_to_a_saved_config_counts_like_any_other_setting(tmp_path):
+    changes = [
+        ("1500000.0", "20e6"),
+        ("channels: 80", "channels: 16"),
+        ("listen_hold: 1000", "listen_hold: 7"),
+    ]
+    assert edited(tmp_path, [], *changes) == scenario_of(
+        "radio.bandwidth_hz=20e6 channels=16 rules.listen_hold=7"
     )
-    (tmp_path / "edited.yaml").write_text(edited)
-    rules = load_config(tmp_path / "edited.yaml").scenario.rules
-    assert (rules.listen_free_db, rules.listen_hold) == (None, 7)
+    changes = [("slot_s: 0.01", "slot_s: 0.02"), ("dwell_s: 0.007", "dwell_s: 0.004")]
+    assert edited(tmp_path, ["scenario=field"], *changes) == scenario_of(
+        "scenario=field slot_s=0.02 jammer.1.dwell_s=0.004"
+    )
+    with pytest.raises(InputError, match="rician_k_db would have no effect"):
+        edited(tmp_path, [], ("rician_k_db: 10.0", "rician_k_db: 3"))
+    with pytest.raises(InputError, match="as_saved is damaged"):
+        edited(tmp_path, [], ("as_saved: ", "as_saved: x"))
+
+
+def test_no_group_is_tested_on_a_sweep_that_another_trains_on():
+    groups = [group for group, _ in scenario_of("scenario=field jammer.behaviour=sweep").groups]
+    assert not {step % 16 for one in groups for step in one.steps} & {
+        step % 16 for one in groups for step in one.test_steps
+    }
+
+
+def test_a_mix_may_not_train_on_a_test_step():
+    config = load_config(
+        None, {"scenario": "contested", "mix": {"world": {"choice": [{"jammer": {"steps": [88]}}]}}}
+    )
+    with pytest.raises(InputError, match="mix trains on a sweep of 8"):
+        config.check_mix()
+    load_config(None, ["scenario=contested"]).check_mix()
+
+
+def test_a_sweep_may_vary_a_key_that_has_an_effect_at_some_of_its_points():
+    space = {"scenario.radio.rician_k_db": {"grid": [3, 6]}}
+    with pytest.raises(InputError, match="no effect"):
+        load_sweep({"config": "mmfq", "space": space})
+    space["scenario.radio.fading"] = {"grid": ["rayleigh", "rician"]}
+    assert len(load_sweep({"config": "mmfq", "space": space}).extremes()) == 2
 
 
 def test_the_docs_list_every_key_with_a_unit_and_its_default():

@@ -6,6 +6,7 @@ from rayjam.config.jamming import load_scenario
 from rayjam.errors import InputError
 from rayjam.jamming import Rule, Simulator, parallel_env
 from rayjam.jamming.baselines import rule_class, tuning
+from rayjam.jamming.baselines.rules import Stay
 from rayjam.jamming.metrics import fair_success, percentile_length
 from rayjam.meta import Trainer
 from rayjam.policy import Policy, evaluate, make_problem
@@ -171,3 +172,53 @@ def test_the_example_jammers_take_slots(name):
         "tasks.test": 2,
     }
     assert evaluate("fhss", changes)[f"lost_to_{behaviour}"] > 0.02
+
+
+class MyStay(Stay):
+    pass
+
+
+def test_a_subclass_of_a_rule_gets_its_parents_tuning():
+    assert (
+        evaluate(f"{__name__}:MyStay", LENIENT)["success_rate"] == evaluate("stay", LENIENT)["success_rate"]
+    )
+
+
+class InPlace(Rule):
+    def act(self):
+        self.world.actions[:] = self.anywhere()
+        return self.world.actions
+
+
+def test_a_rule_that_writes_into_its_readings_does_not_rewrite_what_a_follower_saw():
+    changes = LENIENT | {"scenario.jammer.behaviour": "follower"}
+    assert (
+        evaluate(f"{__name__}:InPlace", changes)["success_rate"]
+        == evaluate("random", changes)["success_rate"]
+    )
+
+
+def test_tuning_and_learning_meet_a_jammer_that_starts_late():
+    def late(power_dbm):
+        jammer = {"behaviour": "barrage", "power_dbm": power_dbm, "silent_s": [[0, 1500]]}
+        return load_scenario(
+            "reuse", pairs=3, channels=4, jammer=jammer, radio={"power_levels_dbm": [10, 23]}
+        )
+
+    def earned(power_dbm):
+        problem = make_problem(load_config("mmfq", {"scenario": late(power_dbm)}))
+        streams = [problem.stream({"index": 0}, seed, "support") for seed in range(40)]
+        return np.mean([one.collect(problem.initial_weights(0))["reward"].mean() for one in streams])
+
+    assert earned(80) / earned(-50) == pytest.approx(1500 / 2360, abs=0.15)
+    quiet, loud = (tuning.tuned_settings("fixed", late(power), 2)["power_margin_db"] for power in (-50, 25))
+    assert quiet < loud
+
+
+def test_sending_nothing_is_no_way_to_the_least_energy_for_a_bit():
+    assert evaluate(f"{__name__}:Silent", LENIENT)["energy_nj_per_bit"] > 1e6
+
+
+class Silent(Rule):
+    def act(self):
+        return np.full(self.shape, self.channels)

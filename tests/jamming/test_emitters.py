@@ -117,3 +117,16 @@ def test_a_report_names_the_jammers_and_scores_by_behaviour(capture):
     )
     lost = [first[f"lost_to_{name}"] for name in ("sweep", "reactive", "capture")]
     assert min(lost) > 0 == first["lost_to_comb"] and sum(lost) == pytest.approx(first["outage_jammer"])
+
+
+def test_groups_on_different_grids_hold_out_the_same_places():
+    scenario = load_scenario(jammer=[{"ceiling_m": 0}, {}])
+    seen, unseen = (
+        {
+            tuple(one["positions_m"][0])
+            for index in range(300)
+            for one in task_facts(scenario, split, index)["jammers"]
+        }
+        for split in ("train", "test")
+    )
+    assert len(unseen) > 20 and not seen & unseen

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rayjam.config.scenario import Scenario
+from rayjam.config.scenario_changes import named
 from rayjam.jamming.metrics import fair_success
 from rayjam.jamming.world.readings import RadioSpec
 from rayjam.jamming.world.simulator import Decide, Simulator
@@ -33,7 +34,10 @@ class Rule:
 
     def __init__(self, world: Any, rng: np.random.Generator) -> None:
         self.world: Any = world.readings if isinstance(world, Simulator) and not self.centralised else world
-        self.settings: Any = world.scenario.rules
+        given = world.scenario.rules  # for what nobody has tuned, `paper`'s values stand in
+        self.settings: Any = given.model_copy(
+            update={key: named("paper")["rules"][key] for key, value in given if value is None}
+        )
         self.rng, self.shape, self.channels = rng, world.actions.shape, world.scenario.channels
         self.failures = np.zeros(self.shape, np.int64)
 

@@ -21,7 +21,7 @@ from rayjam.jamming.baselines.rule import merit
 from rayjam.jamming.world.simulator import Decide, Simulator
 from rayjam.meta import derive_seed
 
-Settings = dict[str, Any]
+Values = dict[str, Any]
 
 GRIDS: dict[str, list[Any]] = {
     "stay_failures": [3, 1, 2, 5, 8, 16, 32],
@@ -42,18 +42,20 @@ GRIDS: dict[str, list[Any]] = {
     "power_margin_db": [200, 6, 12, 18, 24, 32, 40],
 }
 """The values tried for each setting."""
+SOURCES = (__name__, "rayjam.jamming.world.replayed_capture", "rayjam.jamming.world.replayed_flights")
 MOST_PAIRS = 300
 STARTS, FINALISTS, MOST_TASKS = 10, 4, 4
 SCREENING_SLOTS, FINAL_SLOTS = 300, 1000
 READINGS = 2_400_000
 """A large world is slow and needs fewer slots: pairs × channels × the slots of a screening stay near this."""
 
-_found: dict[str, Settings] = {}
+_found: dict[str, Values] = {}
 
 
-def tuned_settings(name: str, scenario: Scenario, validation_tasks: int) -> Settings:
-    """All of a built-in rule's settings: those that the scenario gives, and the rest tuned."""
-    if name not in BUILT_IN or rule_class(name).centralised:
+def tuned_settings(name: str, scenario: Scenario, validation_tasks: int) -> Values:
+    """A rule's settings: those that the scenario gives, and the rest tuned. A subclass gets its parent's."""
+    name = next((known for known, kind in BUILT_IN.items() if issubclass(rule_class(name), kind)), "")
+    if not name or BUILT_IN[name].centralised:
         return {}
     keys = [key for key in GRIDS if key.startswith(f"{name}_")]
     keys += ["power_margin_db"] * (len(scenario.radio.levels_dbm) > 1)
@@ -69,7 +71,7 @@ def tuned_settings(name: str, scenario: Scenario, validation_tasks: int) -> Sett
         tasks,
         world,
         [(one.st_size, one.st_mtime_ns) for one in files],
-        source_digest(__name__),
+        [source_digest(module) for module in SOURCES],
     ]
     key = hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:32]
     if key not in _found:
@@ -77,7 +79,7 @@ def tuned_settings(name: str, scenario: Scenario, validation_tasks: int) -> Sett
     return dict(_found[key])
 
 
-def _stored(key: str, scenario: Scenario, search: Callable[[], Settings]) -> Settings:
+def _stored(key: str, scenario: Scenario, search: Callable[[], Values]) -> Values:
     """A user's own jammer may be edited at any time, so what was tuned against one is not kept."""
     has_own_code = any(":" in name for group, _ in scenario.groups for name in group.behaviour)
     folder = None if has_own_code else cache_folder("tuned-rules")
@@ -93,7 +95,8 @@ def _stored(key: str, scenario: Scenario, search: Callable[[], Settings]) -> Set
     return settings
 
 
-def _played(world: Simulator, decide: Decide, slots: int) -> float:
+def _played(world: Simulator, decide: Decide) -> float:
+    slots = world.scenario.slots
     totals, sent_mw = np.zeros(world.actions.shape), np.zeros(world.actions.shape)
     for _ in range(slots):
         totals += world.step(*decide())
@@ -101,7 +104,7 @@ def _played(world: Simulator, decide: Decide, slots: int) -> float:
     return merit(totals / slots, sent_mw / slots, world.spec)
 
 
-def _search(name: str, scenario: Scenario, given: Settings, tasks: int) -> Settings:
+def _search(name: str, scenario: Scenario, given: Values, tasks: int) -> Values:
     """On short episodes a few starts, then one setting at a time, twice over; the best few on long ones."""
     rule, scenario = rule_class(name), scenario.cropped(MOST_PAIRS)
     screening_slots = min(SCREENING_SLOTS, max(READINGS // (scenario.pairs * scenario.channels), 60))
@@ -111,9 +114,9 @@ def _search(name: str, scenario: Scenario, given: Settings, tasks: int) -> Setti
         for index in range(tasks):
             seed = derive_seed("tuning", index)
             world, decide = rule.episode(
-                scenario, settings, seed, ("validation", index), np.random.default_rng(seed)
+                scenario.shortened(slots), settings, seed, ("validation", index), np.random.default_rng(seed)
             )
-            scores.append(_played(world, decide, min(slots, scenario.slots)))
+            scores.append(_played(world, decide))
         return float(np.mean(scores))
 
     options = [GRIDS[key] if value is None else [value] for key, value in given.items()]

@@ -16,7 +16,7 @@ from rayjam.jamming.world.emitters import WHOLE_SLOT
 from rayjam.jamming.world.simulator import Simulator
 
 
-class Spectrum(NamedTuple):
+class OnAir(NamedTuple):
     """What each choice puts on the air."""
 
     channel: np.ndarray
@@ -89,7 +89,7 @@ class Expectation(NamedTuple):
 
     harm: np.ndarray
     alone: np.ndarray
-    spectrum: Spectrum
+    on_air: OnAir
 
     @classmethod
     def of(
@@ -113,27 +113,27 @@ class Expectation(NamedTuple):
         alone = _alone(
             frailty, channel.emitter_gains, world.scenario.jammers, powers, spans, spec.levels_mw, victims
         )
-        spectrum = Spectrum(spec.choice_channels, spec.choice_powers_mw, channel.leakage, spec.channels)
+        on_air = OnAir(spec.choice_channels, spec.choice_powers_mw, channel.leakage, spec.channels)
         if spec.switch_cost and tuned is not None:
             before = tuned[:, victims, None]
-            alone *= 1 - F32(spec.switch_cost) * ((before != spectrum.channel) & (before >= 0))
-        return cls(harm, alone, spectrum)
+            alone *= 1 - F32(spec.switch_cost) * ((before != on_air.channel) & (before >= 0))
+        return cls(harm, alone, on_air)
 
     def own(self, choices: np.ndarray) -> np.ndarray:
         """(environments, victims, choices): the success of each choice, with the others' as given."""
-        return _own(self.harm, self.alone, choices, *self.spectrum)
+        return _own(self.harm, self.alone, choices, *self.on_air)
 
     def contributions(self, choices: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(environments, pairs, choices): what each choice adds to Σ weight × success, against idling."""
-        return _contributions(self.harm, self.alone, choices, weights, *self.spectrum)
+        return _contributions(self.harm, self.alone, choices, weights, *self.on_air)
 
     def improved(self, choices: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The choices after each pair in turn has taken its best contribution."""
-        return _ascend(self.harm, self.alone, choices.copy(), weights, *self.spectrum)
+        return _ascend(self.harm, self.alone, choices.copy(), weights, *self.on_air)
 
 
 @inline
-def _coupling(source: Any, victim: Any, air: Spectrum) -> Any:
+def _coupling(source: Any, victim: Any, air: OnAir) -> Any:
     """The power that one choice puts on another's channel, over the other's own."""
     apart = abs(air.channel[source] - air.channel[victim])
     if apart >= air.leakage.size or air.power_mw[victim] == 0:
@@ -142,7 +142,7 @@ def _coupling(source: Any, victim: Any, air: Spectrum) -> Any:
 
 
 @kernel
-def _interference_factors(harm: np.ndarray, choices: np.ndarray, air: Spectrum, success: np.ndarray) -> None:
+def _interference_factors(harm: np.ndarray, choices: np.ndarray, air: OnAir, success: np.ndarray) -> None:
     """Multiply one pair's success, for each of its choices, by the factor of every other pair."""
     reach = air.leakage.size - 1
     for first in range(0, success.size - 1, air.channels):
@@ -157,8 +157,8 @@ def _interference_factors(harm: np.ndarray, choices: np.ndarray, air: Spectrum, 
 
 
 @kernel
-def _own(harm: np.ndarray, alone: np.ndarray, choices: np.ndarray, *spectrum: Any) -> np.ndarray:
-    success, air = alone.copy(), Spectrum(*spectrum)
+def _own(harm: np.ndarray, alone: np.ndarray, choices: np.ndarray, *on_air: Any) -> np.ndarray:
+    success, air = alone.copy(), OnAir(*on_air)
     for env in range(harm.shape[0]):
         for n in range(harm.shape[1]):
             _interference_factors(harm[env, n], choices[env], air, success[env, n])
@@ -166,7 +166,7 @@ def _own(harm: np.ndarray, alone: np.ndarray, choices: np.ndarray, *spectrum: An
 
 
 @kernel
-def _success(harm: np.ndarray, alone: np.ndarray, choices: np.ndarray, air: Spectrum, n: int) -> float:
+def _success(harm: np.ndarray, alone: np.ndarray, choices: np.ndarray, air: OnAir, n: int) -> float:
     divisor, own = F32(1), choices[n]
     for i in range(choices.size):
         divisor = min(divisor * (F32(1) + harm[n, i] * _coupling(np.uint32(choices[i]), own, air)), F32(1e20))
@@ -178,7 +178,7 @@ def _contribution(
     harm: np.ndarray,
     alone: np.ndarray,
     choices: np.ndarray,
-    air: Spectrum,
+    air: OnAir,
     worth: np.ndarray,
     weight: float,
     n: int,
@@ -203,7 +203,7 @@ def _contribution(
 
 @kernel
 def _worth(
-    harm: np.ndarray, alone: np.ndarray, choices: np.ndarray, air: Spectrum, weights: np.ndarray
+    harm: np.ndarray, alone: np.ndarray, choices: np.ndarray, air: OnAir, weights: np.ndarray
 ) -> np.ndarray:
     worth = weights.copy()
     for n in range(choices.size):
@@ -213,9 +213,9 @@ def _worth(
 
 @kernel
 def _contributions(
-    harm: np.ndarray, alone: np.ndarray, choices: np.ndarray, weights: np.ndarray, *spectrum: Any
+    harm: np.ndarray, alone: np.ndarray, choices: np.ndarray, weights: np.ndarray, *on_air: Any
 ) -> np.ndarray:
-    values, air = np.empty_like(alone), Spectrum(*spectrum)
+    values, air = np.empty_like(alone), OnAir(*on_air)
     for env in range(len(choices)):
         worth = _worth(harm[env], alone[env], choices[env], air, weights[env])
         for n in range(choices.shape[1]):
@@ -227,9 +227,9 @@ def _contributions(
 
 @kernel
 def _ascend(
-    harm: np.ndarray, alone: np.ndarray, choices: np.ndarray, weights: np.ndarray, *spectrum: Any
+    harm: np.ndarray, alone: np.ndarray, choices: np.ndarray, weights: np.ndarray, *on_air: Any
 ) -> np.ndarray:
-    air = Spectrum(*spectrum)
+    air = OnAir(*on_air)
     for env in range(len(choices)):
         chosen = choices[env]
         worth = _worth(harm[env], alone[env], chosen, air, weights[env])

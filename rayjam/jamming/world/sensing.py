@@ -154,13 +154,13 @@ def _keep_stale(readings: np.ndarray, before: np.ndarray, sensed_in: np.ndarray,
 
 
 class Sensor:
-    """Fills in `sensed` after each slot, always with new arrays, so a rule may keep the last ones."""
+    """Fills in `sensed` after each slot. Flags and energies are new arrays, which a rule may keep."""
 
     def __init__(self, scenario: Scenario, envs: int, senses_energy: bool, rng: np.random.Generator) -> None:
         self._settings = settings = scenario.sensing
         self._shape = (envs, scenario.pairs, scenario.channels)
         self._is_exact, self._least = settings.is_exact, F32(from_db(settings.threshold_db) - 1)
-        self._window = math.ceil(settings.scan_share * scenario.channels)
+        self._window = max(math.ceil(round(settings.scan_share * scenario.channels, 9)), 1)
         self._scan_starts = rng.integers(scenario.channels, size=self._shape[:2], dtype=np.int16)
         self._flag_rng, self._energy_rng = rng, rng.spawn(1)[0]
         is_partial = settings.half_duplex or self._window < scenario.channels

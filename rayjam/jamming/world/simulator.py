@@ -75,6 +75,7 @@ class Simulator:
 
         self.actions = np.full(shape, scenario.channels, np.int64)
         self.levels = self._full_power = np.full(shape, np.argmax(self.spec.levels_dbm), np.int64)
+        self._full_power.flags.writeable = False
         self.sent_mw, self.delivered = np.zeros(shape, F32), np.zeros(shape, F32)
         self.tuned = np.full(shape, -1, np.int64)
         """The last channel that each pair transmitted on."""
@@ -86,8 +87,15 @@ class Simulator:
         self._sensor = Sensor(scenario, envs, senses_energy, sensor_rng)
         self.sensor = self._sensor.sensed
         self.readings = Readings(
-            *(self.spec, np.arange(scenario.pairs), self.sensor, self.actions, self.levels, self.delivered),
-            self.channel.own_gain,
+            *(
+                self.spec,
+                np.arange(scenario.pairs),
+                self.sensor,
+                self.actions.copy(),
+                self.levels,
+                self.delivered,
+            ),
+            np.broadcast_to(self.channel.own_gain, shape),  # a read-only view
             Neighbourhood(scenario, self.tx, self.rx).mean_actions,
             self.channel.jammer_distances_m if locates_jammers else None,
         )
@@ -158,7 +166,7 @@ class Simulator:
                 f"an action must be a channel from 0, or {self.spec.channels} for idle, "
                 f"at a power level from 0 to {len(self.spec.levels_dbm) - 1}"
             )
-        self.actions = self.readings.actions = actions
+        self.actions, self.readings.actions = actions, actions.copy()  # a rule may write into its own
         self.levels = self.readings.levels = levels
         self.sent_mw = sent_mw
         self.history.append(actions)

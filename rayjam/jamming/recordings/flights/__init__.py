@@ -29,6 +29,13 @@ def load_tracks(settings: FlightSettings) -> tuple[Track, ...]:
             raise InputError(
                 f"scenario.flights.columns.{role}: no column '{column}' in {', '.join(settings.files)}"
             )
+    if settings.rate_hz and all("time" in track.columns for track in tracks):
+        raise InputError("scenario.flights.rate_hz would have no effect: every log has its own times")
+    for quantity, unit in settings.units:
+        if unit and not any(unit in track.units.values() for track in tracks):
+            raise InputError(
+                f"scenario.flights.units.{quantity} would have no effect: the logs state other units"
+            )
     return tracks
 
 

@@ -43,7 +43,7 @@ def read_csv(text: str, settings: FlightSettings) -> RawLog:
 
 def looks_like_log(table: Table) -> bool:
     """Whether the header names positions, or the columns change smoothly as levels and flags do not."""
-    if named_in_header(table.header, "position"):
+    if named_in_header(table.header, "position") or "gps" in map(str.casefold, table.header or ()):
         return True
     columns = [numbers[~np.isnan(numbers)] for numbers in map(table.numbers, range(min(table.width, 64)))]
     varying = [numbers for numbers in columns if numbers.size and np.ptp(numbers) > 0]

@@ -63,8 +63,22 @@ def _read_column(table: Table, column: int, given_unit: str | None) -> Times:
             f"'{name}' holds no times that advance, as numbers or with hh:mm:ss; it starts with "
             f"'{cells[0]:.40}'. Choose another column with scenario.flights.columns.time"
         )
+    if not stated_unit(name, "time", given_unit) and (unpacked := _packed_clock(values)) is not None:
+        return Times(unpacked, column, "hhmmss, assumed")
     unit = stated_unit(name, "time", given_unit) or _evident_unit(name, _distinct(values)) + ", assumed"
     return Times(values * SCALES["time"][unit.partition(",")[0]], column, unit)
+
+
+def _packed_clock(values: np.ndarray) -> np.ndarray | None:
+    """NMEA's hhmmss.ss in seconds, if the values skip from 59 to the next hundred as only those do."""
+    known = ~np.isnan(values)
+    hours, minutes, seconds = values[known] // 10_000, values[known] // 100 % 100, values[known] % 100
+    rolls_over = np.any((np.diff(seconds) < 0) & (seconds[:-1] >= 50) & (seconds[1:] < 10))
+    if not rolls_over or hours.min() < 0 or hours.max() > 23 or max(minutes.max(), seconds.max()) >= 60:
+        return None
+    unpacked = values.copy()
+    unpacked[known] = np.unwrap(3600 * hours + 60 * minutes + seconds, period=DAY_S)
+    return unpacked
 
 
 def _evident_unit(name: str, values: np.ndarray) -> str:

@@ -13,7 +13,8 @@ TIMESTAMP = re.compile(r"\d:\d\d|^\d{1,4}([-/.])\w{1,3}\1\d{2,4}$")
 NUMBER = r"(\d+(?:\.\d+)?(?:e\+?\d\d?)?)"
 FREQUENCY = re.compile(rf"{NUMBER}[ _(\[]*([kmg]?hz)|^f?_?{NUMBER}\b")
 HZ = {"hz": 1, "khz": 1e3, "mhz": 1e6, "ghz": 1e9}
-MIN_BARE_HZ = 1e6
+MIN_BARE_HZ, MIN_BARE_MHZ = 1e6, 300
+"""A bare number in a header is in Hz from the first, in MHz from the second, and else a channel's."""
 
 
 def find_header(text: TextFile) -> tuple[int, list[str]]:
@@ -47,9 +48,9 @@ def bin_edges_hz(names: list[str], corner: str) -> np.ndarray | None:
         if not (found := FREQUENCY.search(name)):
             return None
         value, unit = float(found[1] or found[3]), found[2] or (shared_unit and shared_unit[0])
-        if not unit and value < MIN_BARE_HZ:
+        if not unit and value < MIN_BARE_MHZ:
             return None
-        centres.append(value * HZ[unit or "hz"])
+        centres.append(value * HZ[unit or ("hz" if value >= MIN_BARE_HZ else "mhz")])
     distinct, places = np.unique(centres, return_inverse=True)
     if len(distinct) < max(2, len(centres)):
         return None

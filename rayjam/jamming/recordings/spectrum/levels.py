@@ -10,7 +10,7 @@ FLAGS = ("good", "busy")
 BUSY_INR = 3.0
 """Interference and noise together are then 6 dB over the floor."""
 LIMIT_DB, STEPS_PER_DB = 300, 100
-QUIETEST_SHARE, MARGIN_DB = 0.02, (2.5, 6)
+QUIETEST_SHARE, LEAST_QUIET_SHARE, MARGIN_DB = 0.02, 0.15, (2.5, 6)
 # Unaveraged noise is exponential: its median is this far above its 16th percentile, and below its mean.
 EXPONENTIAL_SPREAD_DB, EXPONENTIAL_SKEW_DB = 6.0, 1.6
 
@@ -42,6 +42,20 @@ class LevelHistogram:
     def add(self, levels_db: np.ndarray) -> None:
         steps = np.rint((levels_db[~np.isnan(levels_db)] + LIMIT_DB) * STEPS_PER_DB).astype(np.intp)
         self._counts += np.bincount(steps, minlength=len(self._counts))
+
+    def doubt(self, floor_db: float) -> str | None:
+        """A few values far below the rest may be the noise of a busy band, or a recorder's placeholders."""
+        count = self._counts.cumsum()
+        quiet = (
+            count[min(round((floor_db + MARGIN_DB[1] + LIMIT_DB) * STEPS_PER_DB), len(count) - 1)] / count[-1]
+        )
+        if quiet >= LEAST_QUIET_SHARE:
+            return None
+        typical_db = np.searchsorted(count, count[-1] / 2) / STEPS_PER_DB - LIMIT_DB
+        return (
+            f"only {quiet:.0%} of its values lie at the lowest level, {floor_db:g} dB, and their median is "
+            f"{typical_db:g} dB; give the noise's level as {KEY}.floor_db, and write invalid readings as nan"
+        )
 
     def floor_db(self) -> float:
         """The mean power of the noise, by forward consecutive excision.

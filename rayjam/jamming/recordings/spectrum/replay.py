@@ -40,7 +40,9 @@ def open_capture(path: Path, settings: SpectrumSettings) -> Capture:
         ("offset_db", not has_flags, "power levels"),
     ):
         if getattr(settings, key) is not None and not applies:
-            raise InputError(f"{KEY}.{key} has no effect on this file, as it is for {subject}; remove it")
+            raise InputError(
+                f"{KEY}.{key} has no effect on this file, as it is for {subject}; set it to null"
+            )
     return capture
 
 
@@ -64,9 +66,12 @@ def read_capture(
             histogram.add(block)
         if weights is not None:
             channels += channel_means(from_db(block) if is_power else block, weights).astype("f4").tobytes()
-    floor_db = settings.floor_db
+    floor_db, doubt = settings.floor_db, None if meaning else capture.doubt
     if floor_db is None and is_power and missing < sweeps * capture.bins:
         floor_db = histogram.floor_db()
+        doubt = histogram.doubt(floor_db) if settings.offset_db is None else None
+    if band and doubt:
+        raise InputError(doubt)
     edges = capture.edges_hz
     report = {
         "kind": "spectrum",
@@ -77,7 +82,7 @@ def read_capture(
         "high_hz": None if edges is None else round(float(edges.max()), 3),
         "bin_hz": None if edges is None else round(float(np.median(edges[1] - edges[0])), 3),
         "values": meaning,
-        "ambiguous": None if meaning else capture.doubt,
+        "ambiguous": doubt,
         "floor_db": floor_db,
         "missing": missing,
         "incomplete_last_sweep": capture.incomplete_last_sweep,

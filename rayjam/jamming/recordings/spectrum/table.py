@@ -8,7 +8,7 @@ import numpy as np
 
 from rayjam.errors import InputError
 from rayjam.jamming.recordings.spectrum.capture import KEY, Capture
-from rayjam.jamming.recordings.spectrum.header import TIMESTAMP, bin_edges_hz, find_header
+from rayjam.jamming.recordings.spectrum.header import MIN_BARE_HZ, TIMESTAMP, bin_edges_hz, find_header
 from rayjam.jamming.recordings.spectrum.text import Cells, TextFile, number
 from rayjam.jamming.recordings.spectrum.time import clock_seconds
 
@@ -26,6 +26,7 @@ INDEX_WORDS = {
     "unnamed",
 }
 TIME_WORDS = {"t", "ts", "time", "timestamp", "date", "datetime", "epoch", "elapsed", "seconds", "millis"}
+KEY_COLUMN = re.compile(r"(channel|chan|ch|freq|frequency)([ _(\[]+[a-z]+[)\]]?)?")
 SECONDS = dict.fromkeys(("s", "sec", "seconds"), 1.0) | dict.fromkeys(("ms", "millis", "milliseconds"), 1e-3)
 SECONDS |= {"us": 1e-6, "µs": 1e-6, "ns": 1e-9, "min": 60, "minutes": 60, "h": 3600, "hours": 3600}
 
@@ -53,6 +54,7 @@ class Table(Capture):
         self.bins = len(self._channels)
         if not self.bins:
             raise InputError(f"no column is left for channels; set {KEY}.skip_columns below {self._width}")
+        self._refuse_one_reading_a_row(names, cells)
         self.edges_hz = bin_edges_hz([names[column] for column in self._channels], names[0] if labels else "")
         self._stamps = [column for column in labels if TIMESTAMP.search(columns[column][0])][:2]
         self._counter, self._unit = None, 1.0
@@ -86,6 +88,14 @@ class Table(Capture):
             return cells.numbers(self._channels)
         except InputError as error:
             raise InputError(f"{error}; {KEY}.skip_columns=N skips N leading columns") from None
+
+    def _refuse_one_reading_a_row(self, names: list[str], cells: Cells) -> None:
+        is_keyed = any(KEY_COLUMN.fullmatch(name) for name in names)
+        if self.bins <= 3 and (is_keyed or np.any(self._values(cells)[0] >= MIN_BARE_HZ)):
+            raise InputError(
+                "it has a row for each reading of one channel or frequency. Give each of those a column "
+                "and each time a row, or record in rtl_power's layout"
+            )
 
     def _choose_clock(self, words: set[str], times: np.ndarray) -> None:
         self.clock = "seconds"
