@@ -202,7 +202,7 @@ def test_tuning_and_learning_meet_a_jammer_that_starts_late():
     def late(power_dbm):
         jammer = {"behaviour": "barrage", "power_dbm": power_dbm, "silent_s": [[0, 1500]]}
         return load_scenario(
-            "reuse", pairs=3, channels=4, jammer=jammer, radio={"power_levels_dbm": [10, 23]}
+            pairs=3, channels=4, sinr_threshold_db=20, jammer=jammer, radio={"power_levels_dbm": [10, 23]}
         )
 
     def earned(power_dbm):

@@ -28,18 +28,16 @@ class Sacrifice(Rule):
 class Fhss(Rule):
     """Orthogonal hopping sequences, from a key that all share: in each slot, a new permutation of the band.
 
-    Pairs past the first M come in further sets of M, each with sequences of its own.
+    With more pairs than channels the permutation is of the pairs, so that all share a channel equally often.
     """
 
     def __init__(self, world: Readings, rng: np.random.Generator) -> None:
         super().__init__(world, rng)
         self._sequences = np.random.default_rng(rng.integers(2**63))
-        self._band = np.tile(np.arange(self.channels), (-(-world.scenario.pairs // self.channels), 1))
 
     def act(self) -> np.ndarray:
-        return np.broadcast_to(
-            self._sequences.permuted(self._band, axis=1).ravel()[self.world.index], self.shape
-        )
+        places = self._sequences.permutation(max(self.world.scenario.pairs, self.channels))
+        return np.broadcast_to(places[self.world.index] % self.channels, self.shape)
 
 
 class Stay(Rule):
