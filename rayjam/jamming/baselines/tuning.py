@@ -43,11 +43,11 @@ GRIDS: dict[str, list[Any]] = {
 }
 """The values tried for each setting."""
 SOURCES = (__name__, "rayjam.jamming.world.replayed_capture", "rayjam.jamming.world.replayed_flights")
-MOST_PAIRS = 300
+MOST_PAIRS = 2000
 STARTS, FINALISTS, MOST_TASKS = 10, 4, 4
 SCREENING_SLOTS, FINAL_SLOTS = 300, 1000
-READINGS = 2_400_000
-"""A large world is slow and needs fewer slots: pairs × channels × the slots of a screening stay near this."""
+MANY_PAIRS = 150
+"""With more, one task is precise enough. Fewer slots would not do: they favour a rule that settles fast."""
 
 _found: dict[str, Values] = {}
 
@@ -64,7 +64,7 @@ def tuned_settings(name: str, scenario: Scenario, validation_tasks: int) -> Valu
         return given
     world = scenario.model_dump_json(exclude={"name": True, "pinned": True, "rules": True})
     files = [Path(file).stat() for file in (scenario.spectrum.file, *scenario.flights.files) if file]
-    tasks = min(validation_tasks, MOST_TASKS)
+    tasks = 1 if scenario.pairs > MANY_PAIRS else min(validation_tasks, MOST_TASKS)
     facts = [
         name,
         given,
@@ -107,7 +107,6 @@ def _played(world: Simulator, decide: Decide) -> float:
 def _search(name: str, scenario: Scenario, given: Values, tasks: int) -> Values:
     """On short episodes a few starts, then one setting at a time, twice over; the best few on long ones."""
     rule, scenario = rule_class(name), scenario.cropped(MOST_PAIRS)
-    screening_slots = min(SCREENING_SLOTS, max(READINGS // (scenario.pairs * scenario.channels), 60))
 
     def merit_of(values: tuple[Any, ...], slots: int, tasks: int) -> float:
         settings, scores = dict(zip(given, values, strict=True)), []
@@ -125,7 +124,7 @@ def _search(name: str, scenario: Scenario, given: Values, tasks: int) -> Values:
     def best_after(candidates: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
         for candidate in candidates:
             if candidate not in screened:
-                screened[candidate] = merit_of(candidate, screening_slots, min(tasks, 2))
+                screened[candidate] = merit_of(candidate, SCREENING_SLOTS, min(tasks, 2))
         return max(screened, key=screened.__getitem__)
 
     # Each list at its own pace, so that the starts are spread over the grid.
@@ -139,7 +138,6 @@ def _search(name: str, scenario: Scenario, given: Values, tasks: int) -> Values:
     for place in [*range(len(options))] * 2:
         best = best_after((*best[:place], value, *best[place + 1 :]) for value in options[place])
     finalists = sorted(screened, key=screened.__getitem__, reverse=True)[:FINALISTS]
-    final_slots = FINAL_SLOTS * screening_slots // SCREENING_SLOTS
     return dict(
-        zip(given, max(finalists, key=lambda values: merit_of(values, final_slots, tasks)), strict=True)
+        zip(given, max(finalists, key=lambda values: merit_of(values, FINAL_SLOTS, tasks)), strict=True)
     )
