@@ -84,7 +84,7 @@ class Markov(Jammer):
 
     def hop(self, world: Simulator) -> np.ndarray:
         draws = self.channels + self.rng.random(self.channels.shape)
-        return self._edges.searchsorted(draws, side="right") % self.scenario.channels
+        return self._edges.searchsorted(draws, side="right")  # like any hop, taken modulo the band
 
 
 def transition_matrix(scenario: Scenario, seed: int) -> np.ndarray:

@@ -120,9 +120,22 @@ class Simulator:
             self._place_jammers()
         emitters.run_slot(self)
         self.delivered = self.readings.delivered = transmit(
-            *(self.ends, channel.own_gain, channel.shadowing, channel.emitter_gains, channel.leakage),
-            *(channel.constants, self.actions, self.sent_mw, self.tuned, emitters.powers, emitters.spans),
-            *(self._losses, self.blame, self.scenario.jammers, self.fading_seed, self.slot),
+            self.ends,
+            channel.own_gain,
+            channel.shadowing,
+            channel.emitter_gains,
+            channel.leakage,
+            channel.constants,
+            self.actions,
+            self.sent_mw,
+            self.tuned,
+            emitters.powers,
+            emitters.spans,
+            self._losses,
+            self.blame,
+            self.scenario.jammers,
+            self.fading_seed,
+            self.slot,
         )
         self._sensor.read(self)
 
