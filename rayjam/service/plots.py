@@ -51,6 +51,7 @@ def plot_scores(report: Mapping[str, Any], path: Path) -> None:
         panel.bar_label(bars, fmt="%.3f", padding=3, fontsize=8)
         panel.set_xlabel(metric, parse_math=False)
         panel.margins(x=0.18)
+        panel.locator_params(axis="x", nbins=4)
     axes[0].set_yticks(range(len(rows)), [_fitted(label, 36) for label, _ in rows], parse_math=False)
     axes[0].invert_yaxis()
     figure.savefig(path, dpi=120)

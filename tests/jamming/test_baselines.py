@@ -37,9 +37,9 @@ def test_a_rule_is_tuned_for_the_scenario_unless_its_settings_are_given():
 def test_tuning_sees_only_validation_tasks_and_is_cached_until_the_world_changes(monkeypatch):
     tasks, start = [], Simulator.__init__
 
-    def noting(self, scenario, seed, task, **senses):
+    def noting(self, scenario, seed, task, *more, **senses):
         tasks.append(task[0])
-        start(self, scenario, seed, task, **senses)
+        start(self, scenario, seed, task, *more, **senses)
 
     monkeypatch.setattr(Simulator, "__init__", noting)
     scenario = load_scenario(pairs=6, channels=5, slots=50)

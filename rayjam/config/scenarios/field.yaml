@@ -54,13 +54,13 @@ rules:  # [ours] tuned on validation tasks
   stay_failures: 2
   quietest_failures: 1
   quietest_chance: 0.1
-  quietest_flees: true
-  listen_free_db: 26
+  quietest_flees: false
+  listen_free_db: 20
   listen_chance: 1.0
   listen_hold: 300
   bandit_memory: 0.5
   bandit_prior: 0.2
-  bandit_prior_slots: 12
+  bandit_prior_slots: 0.3
   bandit_flees: false
   forecast_risk: 0.3
   forecast_stay: 0.1

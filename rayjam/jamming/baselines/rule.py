@@ -54,10 +54,11 @@ class Rule:
         seed: int,
         task: tuple[str, int],
         rng: np.random.Generator,
+        envs: int = 1,
     ) -> tuple[Simulator, Decide]:
         """A fresh world, and the decisions of this rule in it with `settings` in place of the scenario's."""
         scenario = scenario.model_copy(update={"rules": scenario.rules.model_copy(update=settings)})
-        world = Simulator(scenario, seed, task, senses_energy=cls.senses_energy)
+        world = Simulator(scenario, seed, task, envs, senses_energy=cls.senses_energy)
         rule = cls(world if cls.centralised else world.readings, rng)
         return world, lambda: (rule.act(), rule.power_levels())
 

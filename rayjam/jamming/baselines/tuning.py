@@ -46,6 +46,8 @@ SOURCES = (__name__, "rayjam.jamming.world.replayed_capture", "rayjam.jamming.wo
 MOST_PAIRS = 2000
 STARTS, FINALISTS, MOST_TASKS = 10, 4, 4
 SCREENING_SLOTS, FINAL_SLOTS = 300, 1000
+ENOUGH_PAIRS, MOST_ENVIRONMENTS = 100, 8
+"""A few pairs' score is mostly their luck in placement, and more environments cost little more time."""
 MANY_PAIRS = 150
 """With more, one task is precise enough. Fewer slots would not do: they favour a rule that settles fast."""
 
@@ -107,13 +109,19 @@ def _played(world: Simulator, decide: Decide) -> float:
 def _search(name: str, scenario: Scenario, given: Values, tasks: int) -> Values:
     """On short episodes a few starts, then one setting at a time, twice over; the best few on long ones."""
     rule, scenario = rule_class(name), scenario.cropped(MOST_PAIRS)
+    envs = min(max(ENOUGH_PAIRS // scenario.pairs, 1), MOST_ENVIRONMENTS)
 
     def merit_of(values: tuple[Any, ...], slots: int, tasks: int) -> float:
         settings, scores = dict(zip(given, values, strict=True)), []
         for index in range(tasks):
             seed = derive_seed("tuning", index)
             world, decide = rule.episode(
-                scenario.shortened(slots), settings, seed, ("validation", index), np.random.default_rng(seed)
+                scenario.shortened(slots),
+                settings,
+                seed,
+                ("validation", index),
+                np.random.default_rng(seed),
+                envs,
             )
             scores.append(_played(world, decide))
         return float(np.mean(scores))
