@@ -179,9 +179,10 @@ class MyStay(Stay):
 
 
 def test_a_subclass_of_a_rule_gets_its_parents_tuning():
-    assert (
-        evaluate(f"{__name__}:MyStay", LENIENT)["success_rate"] == evaluate("stay", LENIENT)["success_rate"]
+    mine, parents = (
+        evaluate(name, LENIENT | {"tasks.validation": 2}) for name in (f"{__name__}:MyStay", "stay")
     )
+    assert mine["success_rate"] == parents["success_rate"]
 
 
 class InPlace(Rule):
