@@ -105,7 +105,7 @@ def measure() -> list[Result]:
                     agent_step_seconds(scenario, AGENTS // scenario.pairs, energy=energy),
                     agent_step_seconds(paper, AGENTS // paper.pairs, energy=papers_energy),
                 )
-                for _ in range(3)
+                for _ in range(ROUNDS)
             ]
             ours, papers = map(median, zip(*times, strict=True))
             detail = f"{ours * 1e9:.0f} and {papers * 1e9:.0f} ns"
