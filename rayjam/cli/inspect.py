@@ -1,7 +1,7 @@
 """`rayjam inspect`: how a file or a scenario was read. It starts no Ray."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -44,7 +44,7 @@ def inspect(
 
 def _print_scenario(report: Mapping[str, Any]) -> None:
     rows = []
-    for key, value in _flat(report["scenario"]):
+    for key, value in _listed(report["scenario"]):
         note = "to be tuned" if key.startswith("rules.") and value is None else ""
         is_unused = any(f"{key}.".startswith(f"{unused}.") for unused in report["unused"])
         if (note or value is not None) and not is_unused:
@@ -63,19 +63,16 @@ def _print_scenario(report: Mapping[str, Any]) -> None:
 
 def _print_facts(facts: Mapping[str, Any], title: str) -> None:
     print_table(
-        ["key", "value"], [[key, _text(value)] for key, value in _flat(facts) if value is not None], title
+        ["key", "value"], [[key, _text(value)] for key, value in _listed(facts) if value is not None], title
     )
     print()
 
 
-def _flat(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in data.items():
-        if isinstance(value, list) and value and isinstance(value[0], Mapping):
-            value = dict(enumerate(value))
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
-        elif key not in UNLISTED:
-            yield f"{prefix}{key}", value
+def _listed(data: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    from rayjam.service.tracking import flatten
+
+    flat = flatten(data, into_lists=True).items()
+    return [(key, value) for key, value in flat if value != {} and key.rpartition(".")[2] not in UNLISTED]
 
 
 def _text(value: Any) -> str:

@@ -35,12 +35,17 @@ def versions() -> dict[str, str]:
     return {"rayjam": rayjam.__version__, "python": platform.python_version(), **libraries}
 
 
-def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under the dotted keys that a command line uses."""
+def flatten(settings: Mapping[Any, Any], prefix: str = "", into_lists: bool = False) -> dict[str, Any]:
+    """Nested settings under the dotted keys that a command line uses.
+
+    With `into_lists`, each mapping in a list is opened too, under its number.
+    """
     flat = {}
     for key, value in settings.items():
+        if into_lists and isinstance(value, list) and value and isinstance(value[0], Mapping):
+            value = dict(enumerate(value))
         nested = isinstance(value, Mapping) and value
-        flat.update(flatten(value, f"{prefix}{key}.") if nested else {f"{prefix}{key}": value})
+        flat.update(flatten(value, f"{prefix}{key}.", into_lists) if nested else {f"{prefix}{key}": value})
     return flat
 
 

@@ -117,7 +117,9 @@ def _check_same_test(configs: dict[str, RunConfig]) -> None:
     """These configs lack the subjects' own overrides, so a difference between them is not on purpose."""
 
     def conditions(config: RunConfig) -> dict[str, Any]:
-        found = flatten(_numbered(config.model_dump(mode="json", include={"problem", *config.test_keys})))
+        found = flatten(
+            config.model_dump(mode="json", include={"problem", *config.test_keys}), into_lists=True
+        )
         return {key: value for key, value in found.items() if not key.endswith((".name", ".pinned"))}
 
     (first, wanted), *others = [(source, conditions(config)) for source, config in configs.items()]
@@ -130,13 +132,6 @@ def _check_same_test(configs: dict[str, RunConfig]) -> None:
                     f"{key} is {wanted.get(key)!s:.60} for one and {found.get(key)!s:.60} for the other"
                     f"{advice}"
                 )
-
-
-def _numbered(data: Any) -> Any:
-    """Lists of mappings as mappings, so that their keys are compared one by one too."""
-    if isinstance(data, list) and data and isinstance(data[0], dict):
-        data = dict(enumerate(data))
-    return {key: _numbered(value) for key, value in data.items()} if isinstance(data, dict) else data
 
 
 def _shapes(config: RunConfig) -> dict[str, tuple[int, ...]]:

@@ -87,14 +87,12 @@ class Simulator:
         self._sensor = Sensor(scenario, envs, senses_energy, sensor_rng)
         self.sensor = self._sensor.sensed
         self.readings = Readings(
-            *(
-                self.spec,
-                np.arange(scenario.pairs),
-                self.sensor,
-                self.actions.copy(),
-                self.levels,
-                self.delivered,
-            ),
+            self.spec,
+            np.arange(scenario.pairs),
+            self.sensor,
+            self.actions.copy(),
+            self.levels,
+            self.delivered,
             np.broadcast_to(self.channel.own_gain, shape),  # a read-only view
             Neighbourhood(scenario, self.tx, self.rx).mean_actions,
             self.channel.jammer_distances_m if locates_jammers else None,
