@@ -138,9 +138,13 @@ def print_scores(report: Mapping[str, Any]) -> None:
         ((task, facts),) = tasks.items()
         where = f"task {task}" + (f": {facts['description']}" if "description" in facts else "")
     print_table(["policy", *metrics], _rows(named, metrics), f"Scores on {where}")
+    if len(curve := report.get("adaptation", ())) > 2:
+        print()
+        rows = [[point[key] for key in ("steps", *headline)] for point in curve]
+        print_table(["steps", *headline], rows, "Scores against the steps of adaptation")
 
     if len(groups := report.get(f"by_{key}", {})) > 1:
-        columns = [score_rows({**group, "policy": report["policy"]}) for group in groups.values()]
+        columns = [score_rows({**report, **group}) for group in groups.values()]
         rows = [
             [row[0][0], *(scores[report["objective"]] for _, scores in row)]
             for row in zip(*columns, strict=True)
@@ -155,11 +159,28 @@ def print_scores(report: Mapping[str, Any]) -> None:
             "Share of slots lost to each",
         )
     if 1 < len(tasks) <= MOST_TASKS_LISTED:
-        texts = ["description"] * all("description" in facts for facts in tasks.values())
+        texts = [key for key in ("description", "pool_entries") if all(key in one for one in tasks.values())]
         print()
         print_table(
             ["task", *texts, *headline], _rows(tasks.items(), [*texts, *headline]), f"{named[0][0]}, by task"
         )
+
+
+def print_check(report: Mapping[str, Any]) -> None:
+    """What `rayjam adapt` tried on fresh episodes, and what it kept."""
+    check, objective = report["check"], report["objective"]
+    if len(check["scores"]) == 1:
+        if not report["adapted"]:
+            print("\nNothing adapts with adapt.steps=0, so the weights are saved unchanged.")
+        return
+    rows = [
+        [one["steps"], one[objective], "saved" * (one["steps"] == check["kept_steps"])]
+        for one in check["scores"]
+    ]
+    print()
+    print_table(["steps", objective, ""], rows, f"Checked on {check['episodes']} fresh episodes")
+    if not check["kept_steps"]:
+        print("The steps did not improve on the start in both tables, so the weights are saved unchanged.")
 
 
 def _rows(named: Iterable[tuple[str, Mapping[str, Any]]], keys: Sequence[str]) -> list[list[Any]]:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import rayjam
-from rayjam.cli.display import print_json, print_scores, showing_progress
+from rayjam.cli.display import print_check, print_json, print_scores, showing_progress
 from rayjam.cli.options import Json, Policy, Settings
 
 
@@ -45,6 +45,7 @@ def adapt(
         print_json(report)
     else:
         print_scores(report)
+        print_check(report)
         print(f"\nFolder: {out}")
 
 

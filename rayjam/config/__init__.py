@@ -9,7 +9,7 @@ from rayjam.config.loading import (
     parse_overrides,
     presets,
 )
-from rayjam.config.run import AdaptSettings, MetaSettings, RunConfig
+from rayjam.config.run import AdaptSettings, MetaSettings, PPOSettings, RunConfig
 from rayjam.config.settings import Settings, dotted_keys, import_object, suggestion, validate
 from rayjam.config.space import Domain, Space
 from rayjam.config.yaml_files import dump_yaml, parse_yaml, read_yaml
@@ -20,6 +20,7 @@ __all__ = [
     "Domain",
     "MetaSettings",
     "Overrides",
+    "PPOSettings",
     "RunConfig",
     "Settings",
     "Space",

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from rayjam.config.service import ServiceSettings
 from rayjam.config.settings import Settings
+
+STOCK_PPO = "ppo"
+"""The baseline that every problem with an environment view has."""
 
 
 class Layer(NamedTuple):
@@ -41,6 +44,10 @@ class MetaSettings(Settings):
     inner_steps: int = Field(1, ge=0, le=100)
     inner_lr: float = Field(0.01, gt=0)
     """α, the step size of the inner gradient steps."""
+    learn_inner_lr: bool = False
+    """`maml` and `first-order` also learn α, from `inner_lr`, for each row of each tensor that it moves."""
+    inner_weights: list[str] = Field(default_factory=list)
+    """The tensors that the inner steps change, by name or pattern such as `policy.*`. Empty means all."""
     outer_lr: float = Field(0.003, gt=0)
     """β, Adam's step size."""
     final_lr_share: float = Field(1.0, ge=0, le=1)
@@ -57,6 +64,8 @@ class MetaSettings(Settings):
     pool_rule: Literal["nearest", "paper"] = "nearest"
     pool_spacing: float = Field(0.0, ge=0)
     """κ. `paper`: the width of a distance bin. `nearest`: a task farther than this opens a free slot."""
+    pool_warmup: float = Field(0.0, ge=0, lt=1)
+    """The share of the iterations in which all tasks train one entry, which the others then start from."""
     pool_blend: float = Field(0.5, gt=0, le=1)
     """λ, the share of newly adapted weights that `rayjam adapt` blends into a pool's slot."""
 
@@ -66,18 +75,42 @@ class MetaSettings(Settings):
             raise ValueError("pool_rule=paper needs a pool_spacing above 0")
         return self
 
+    @property
+    def trained_steps(self) -> int:
+        """The inner steps that adaptation begins with. `joint` takes them too, as the control."""
+        return 0 if self.method in ("reptile", "none") else self.inner_steps
+
+
+class PPOSettings(Settings):
+    """What `rayjam.meta.PPO` needs besides the `meta` and `adapt` settings."""
+
+    discount: float = Field(0.99, ge=0, lt=1)
+    gae_lambda: float = Field(0.9, ge=0, le=1)
+    clip: float = Field(0.2, gt=0, lt=1)
+    entropy: float = Field(0.01, ge=0)
+    """The weight of the entropy bonus."""
+    advantage_floor: float = Field(1e-3, gt=0)
+    """Advantages are divided by their standard deviation plus this, so that mere noise stays small."""
+
 
 class AdaptSettings(Settings):
-    """Online fine-tuning with replay: on a held-out task, and in training under `reptile` and `none`."""
+    """Adapting to a held-out task. Its fine-tuning also serves training under `reptile` and `none`."""
 
     steps: int | None = Field(100, ge=0, le=10_000_000)
-    """Steps on a held-out task. Null means iterations × meta.online_steps, the budget of a `none` run."""
+    """Steps on a held-out task: `meta.inner_steps` inner ones, and the rest fine-tuning. Null means
+    iterations × meta.online_steps, the budget of a `none` run."""
+    scored_steps: list[Annotated[int, Field(ge=1)]] | None = Field(None, max_length=100)
+    """The steps between the first and the last after which the weights are scored. Null picks a few."""
+    checks: int = Field(3, ge=1, le=1000)
+    """The fresh episodes on which `rayjam adapt` compares its result with its start."""
     steps_on_request: int = Field(0, ge=0, le=10_000_000)
     """What `rayjam adapt` takes when `steps` is 0."""
     lr: float = Field(0.001, gt=0)
     batch_size: int = Field(32, ge=1, le=4096)
     replay_size: int = Field(2000, ge=1, le=1_000_000)
     update_every: int = Field(1, ge=1)
+    updates: int = Field(1, ge=1, le=10_000)
+    """Minibatches that are learnt from, every `update_every` steps."""
     target_blend: float = Field(0.01, gt=0, le=1)
 
     @model_validator(mode="after")
@@ -85,6 +118,15 @@ class AdaptSettings(Settings):
         if self.replay_size < self.batch_size:
             raise ValueError(f"replay_size {self.replay_size} is below batch_size {self.batch_size}")
         return self
+
+
+class StockPPOSettings(Settings):
+    """The `ppo` baseline: stock RLlib PPO, with one policy for all agents, on the training tasks."""
+
+    agent_steps: int = Field(200_000, ge=1, le=10**10)
+    """The experience that it trains on, summed over the agents."""
+    training: dict[str, JsonValue] = Field(default_factory=dict)
+    """Keywords of `PPOConfig.training`, laid over ours."""
 
 
 class RunConfig(ServiceSettings):
@@ -99,7 +141,7 @@ class RunConfig(ServiceSettings):
     """Each baseline's name, with the preset that `rayjam evaluate NAME` scores it under."""
 
     problem: str
-    """`jamming`, `localization`, or `package.module:Class` for your own."""
+    """`jamming`, `localization`, `rllib`, or `package.module:Class` for your own."""
     name: str = Field("run", min_length=1, max_length=100)
     description: str = ""
     seed: int = Field(0, ge=0, lt=2**63)
@@ -112,6 +154,7 @@ class RunConfig(ServiceSettings):
     """Score or adapt to this task alone, by name."""
     meta: MetaSettings = MetaSettings()
     adapt: AdaptSettings = AdaptSettings()
+    ppo: StockPPOSettings = StockPPOSettings()
 
     @staticmethod
     def service_keys() -> set[str]:

@@ -17,7 +17,15 @@ from rayjam.errors import InputError, NoEffectError
 
 MAX_TRIALS = 10_000
 DEFAULT_VALIDATIONS = 3
-FIXED_IN_A_POPULATION = ("iterations", "workers", "validations", "meta.method", "meta.pool_size")
+FIXED_IN_A_POPULATION = (
+    "iterations",
+    "workers",
+    "validations",
+    "meta.method",
+    "meta.pool_size",
+    "meta.learn_inner_lr",
+    "meta.inner_weights",
+)
 
 
 class SweepSettings(Settings):

@@ -14,7 +14,7 @@ from rayjam.config.scenario import Scenario
 from rayjam.errors import InputError
 from rayjam.jamming.agents.observation import Observer
 from rayjam.jamming.agents.rewards import Rewarder
-from rayjam.jamming.tasks import parse_task_name
+from rayjam.jamming.tasks import pair_names, parse_task_name
 from rayjam.jamming.world.readings import Readings
 from rayjam.jamming.world.simulator import Simulator
 
@@ -46,7 +46,7 @@ class JammingEnv(ParallelEnv):
         self.scenario, self.render_mode = scenario, render_mode
         self._agent, self._task, self._viewer = agent, task, viewer
         self._rng = np.random.default_rng(seed)
-        self.possible_agents = [f"pair_{n}" for n in range(scenario.pairs)]
+        self.possible_agents = pair_names(scenario)
         self.agents: list[str] = []
         self._start(0)
         box = spaces.Box(-np.inf, np.inf, self._observe().shape[1:], np.float32)

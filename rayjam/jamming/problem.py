@@ -16,17 +16,19 @@ from rayjam.config.jamming import JammingConfig, vary
 from rayjam.config.scenario import Scenario
 from rayjam.jamming.agents.network import Network, boltzmann_logits
 from rayjam.jamming.agents.per_pair import PerPairNetwork
-from rayjam.jamming.agents.rollout import Actor, Rollout
+from rayjam.jamming.agents.rollout import Explorer, JammingBatch, Slots, boltzmann_actions
 from rayjam.jamming.agents.shared import SharedNetwork
 from rayjam.jamming.baselines import rule_class
 from rayjam.jamming.baselines.tuning import tuned_settings
 from rayjam.jamming.metrics import energy_nj_per_bit, score_episode
 from rayjam.jamming.parts import named_class
 from rayjam.jamming.survey import survey
+from rayjam.jamming.tasks import pair_names
 from rayjam.jamming.world.behaviours import behaviour_class
 from rayjam.jamming.world.readings import Readings
 from rayjam.jamming.world.simulator import Decide, Simulator
-from rayjam.meta import Batch, Problem, Role, Scores, Split, Task, Weights, derive_seed
+from rayjam.meta import Batch, OutsidePolicy, Problem, Role, Scores, Split, Task, Weights, derive_seed
+from rayjam.meta.rollout import start_rollout
 
 if TYPE_CHECKING:
     from gymnasium import spaces
@@ -87,7 +89,7 @@ class JammingProblem(Problem[JammingConfig]):
         self.network.check()
         return self.network.initial_weights(torch.Generator().manual_seed(seed))
 
-    def stream(self, task: Task, seed: int, role: Role) -> Rollout:
+    def stream(self, task: Task, seed: int, role: Role) -> Slots:
         agent = self.config.agent
         envs, slots = (1, 1) if role == "online" else (agent.environments, agent.rollout_slots)
         scenario = self.network.learning_scenario(self._scenario(task))
@@ -96,7 +98,13 @@ class JammingProblem(Problem[JammingConfig]):
             # Rollouts are short, and would else never meet a jammer that starts late.
             return Simulator(scenario.begun_at(seed / 2**63), seed, _place(task), envs, **self._senses)
 
-        return Rollout(self._learning_network, new_world, derive_seed(seed, role), slots)
+        network, rng = self._learning_network, np.random.default_rng(derive_seed(seed, role))
+        return Slots(
+            start_rollout(self, JammingBatch(network, new_world, rng), Explorer(network, rng)), slots
+        )
+
+    def action_values(self, weights: Weights, observations: Any) -> Tensor:
+        return self._learning_network.q_values(weights, observations)
 
     def loss(self, weights: Weights, target: Weights, batch: Batch) -> Tensor:
         return self.network.loss(weights, target, batch)
@@ -104,6 +112,11 @@ class JammingProblem(Problem[JammingConfig]):
     def score(self, weights: Weights, task: Task, seed: int) -> Scores:
         with torch.inference_mode():
             return score_episode(*self.episode(weights, task, seed))
+
+    def score_outside(self, policy: OutsidePolicy, task: Task, seed: int) -> Scores:
+        world = self._world(task, seed, **self._senses)
+        observe, names = self._viewer(world.readings), pair_names(world.scenario)
+        return score_episode(world, lambda: world.spec.split(policy(names, observe())[None]))
 
     def baselines(self) -> Sequence[str]:
         return [name for name in self.config.baselines if rule_class(name).fits(self.config.scenario)]
@@ -119,8 +132,17 @@ class JammingProblem(Problem[JammingConfig]):
     def episode(self, weights: Weights, task: Task, seed: int) -> tuple[Simulator, Decide]:
         """The world that `score` runs, and the function that gives each slot's decisions."""
         world = self._world(task, seed, **self._senses)
-        actor = Actor(self.network, world.readings, np.random.default_rng(derive_seed(seed, "actions")))
-        return world, lambda: world.spec.split(actor.decide(weights).actions.cpu().numpy())
+        encode, rng = (
+            self.network.encoder(world.readings),
+            np.random.default_rng(derive_seed(seed, "actions")),
+        )
+
+        def decide() -> tuple[np.ndarray, np.ndarray | None]:
+            q_values = self.network.q_values(weights, encode())
+            actions = boltzmann_actions(q_values, self.config.agent.temperature, rng)
+            return world.spec.split(actions.cpu().numpy())
+
+        return world, decide
 
     def draw(self, weights: Weights, task: Task, seed: int, folder: Path) -> list[Path]:
         from rayjam.jamming.plots import draw_episode
@@ -135,12 +157,8 @@ class JammingProblem(Problem[JammingConfig]):
     def environment(self, weights: Weights, task: Task, seed: int) -> ParallelEnv:
         from rayjam.jamming.env import JammingEnv
 
-        def viewer(readings: Readings) -> Callable[[], np.ndarray]:
-            encode = self.network.encoder(readings)
-            return lambda: self.network.rows(encode()).cpu().numpy()
-
         agent = self.config.agent.model_copy(update={"reward": "own", "transmit_cost": 0.0})
-        return JammingEnv(self.config.scenario, agent, _place(task), viewer, seed=seed)
+        return JammingEnv(self._scenario(task), agent, _place(task), self._viewer, seed=seed)
 
     def action_logits(self, weights: Weights, observations: Tensor) -> Tensor:
         return boltzmann_logits(
@@ -151,6 +169,10 @@ class JammingProblem(Problem[JammingConfig]):
         from rayjam.jamming.agents.export import export_onnx
 
         return export_onnx(self.network, weights, path)
+
+    def _viewer(self, readings: Readings) -> Callable[[], np.ndarray]:
+        encode = self.network.encoder(readings)
+        return lambda: self.network.rows(encode()).cpu().numpy()
 
     def _scenario(self, task: Task) -> Scenario:
         drawn = {key: task[key] for key in self.config.mix if key in task}

@@ -8,24 +8,17 @@ SURVEY_SLOTS = 16
 
 
 def survey(world: Simulator) -> np.ndarray:
-    """The success of random hopping, the load, the jammed share of the band, how well one shift explains
-    a hop (1 for a sweep), and the jammers' mean distance over the area's diagonal."""
-    scenario, rng = world.scenario, np.random.default_rng(world.fading_seed)
-    delivered, jammed = [], []
+    """From the radios' readings alone: the success of random hopping, the load, the share of the band that
+    is flagged, and how well one shift explains a hop of the flags (1 for a sweep)."""
+    readings, rng = world.readings, np.random.default_rng(world.fading_seed)
+    spec, delivered, jammed = readings.scenario, [], []
     for _ in range(SURVEY_SLOTS):
-        delivered.append(world.step(rng.integers(scenario.channels, size=world.actions.shape)).mean())
-        jammed.append(world.sensor.jammed[0, 0])
+        world.step(rng.integers(spec.channels, size=readings.actions.shape))
+        delivered.append(readings.delivered.mean())
+        jammed.append(readings.sensor.jammed[0, 0].copy())
     band = np.array(jammed, float)
     spectra = np.fft.rfft(band)
     hops = np.flatnonzero((band[1:] != band[:-1]).any(axis=1))
-    overlaps = np.fft.irfft((spectra[hops + 1] * spectra[hops].conj()).sum(axis=0), scenario.channels)
-    distances = np.linalg.norm(world.tx[:2, 0, None] - world.emitters.positions[:2, 0, :, None], axis=0)
-    return np.array(
-        [
-            np.mean(delivered),
-            scenario.pairs / (scenario.pairs + scenario.channels),
-            band.mean(),
-            overlaps.max() / max(band[hops].sum(), 1),
-            distances.sum() / max(distances.size, 1) / np.hypot(*scenario.area_m),
-        ]
-    )
+    overlaps = np.fft.irfft((spectra[hops + 1] * spectra[hops].conj()).sum(axis=0), spec.channels)
+    load = spec.pairs / (spec.pairs + spec.channels)
+    return np.array([np.mean(delivered), load, band.mean(), overlaps.max() / max(band[hops].sum(), 1)])

@@ -139,3 +139,8 @@ def parse_task_name(name: str) -> tuple[str, int]:
     if split not in SPLITS or not index.isdecimal():
         raise InputError(f"task '{name}' is not named like train-0, validation-1 or test-2")
     return split, int(index)
+
+
+def pair_names(scenario: Scenario) -> list[str]:
+    """The agents of every environment view."""
+    return [f"pair_{n}" for n in range(scenario.pairs)]

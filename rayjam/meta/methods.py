@@ -2,9 +2,12 @@
 
 import torch
 
-from rayjam.meta.online import Curve, adapt_weights
-from rayjam.meta.problem import Batch, Problem, Stream, Task, Weights
-from rayjam.meta.weights import checked_loss, detached, gradient
+from rayjam.meta.adaptation import adapt_weights
+from rayjam.meta.inner import inner_step, network_weights
+from rayjam.meta.learners import Learner
+from rayjam.meta.online import Curve
+from rayjam.meta.problem import Problem, Task, Weights
+from rayjam.meta.weights import as_leaves, checked_loss, collected, gradient
 
 
 def task_gradient(
@@ -13,47 +16,40 @@ def task_gradient(
     """The direction that the outer update descends for this task.
 
     maml         d/dθ L_query(θ'), where θ' = θ - α d/dθ L_support(θ)
-    first-order  d/dθ' L_query(θ')
+    first-order  the same, with the support gradient held constant
     joint        d/dθ of the mean loss on the same amount of data, with no inner step
     reptile      θ - θ', where θ' comes from online learning at `lr_share` of its step size
     """
-    meta = problem.config.meta
+    meta, learner = problem.config.meta, problem.learner
     if meta.method == "reptile":
         adapted, curve = adapt_weights(problem, weights, task, seed, meta.online_steps, lr_share)
         return {name: weights[name] - adapted[name] for name in weights}, curve
 
-    leaves = {name: tensor.requires_grad_() for name, tensor in detached(weights).items()}
-    second_order = meta.method == "maml"
-    adapted = _fitted(problem, leaves, task, seed, second_order)
+    leaves, target, second_order = as_leaves(weights), network_weights(target), meta.method == "maml"
+    adapted = _fitted(learner, network_weights(leaves), task, seed, second_order)
     losses = []
     if meta.inner_steps:
-        support = problem.stream(task, seed, "support")
+        support = learner.stream(task, seed, "support")
     for _ in range(meta.inner_steps):
-        loss = problem.loss(adapted, target, _collect(support, adapted))
+        loss = learner.loss(adapted, target, collected(support, adapted))
         if meta.method == "joint":
             losses.append(loss)
         else:
-            slope = gradient(loss, adapted, create_graph=second_order)
-            adapted = {name: torch.add(adapted[name], slope[name], alpha=-meta.inner_lr) for name in adapted}
+            adapted = inner_step(meta, leaves, adapted, loss, second_order)
 
-    query = _collect(problem.stream(task, seed, "query"), adapted)
-    loss = torch.stack([*losses, problem.loss(adapted, target, query)]).mean()
-    rewards = [query["reward"].mean().item()] if "reward" in query else []
-    curve = Curve(rewards, [checked_loss(loss, meta.max_loss)])
+    query = collected(learner.stream(task, seed, "query"), adapted)
+    loss = torch.stack([*losses, learner.loss(adapted, target, query)]).mean()
+    curve = Curve(losses=[checked_loss(loss, meta.max_loss)])
+    curve.add_reward(query)
     return gradient(loss, leaves), curve
 
 
-def _fitted(problem: Problem, leaves: Weights, task: Task, seed: int, differentiate: bool) -> Weights:
+def _fitted(learner: Learner, leaves: Weights, task: Task, seed: int, differentiate: bool) -> Weights:
     if differentiate:
-        return problem.fit(leaves, task, seed)
+        return learner.fit(leaves, task, seed)
     with torch.no_grad():
-        fitted = problem.fit(leaves, task, seed)
+        fitted = learner.fit(leaves, task, seed)
     return {
         name: tensor if tensor is leaves[name] else tensor.detach().requires_grad_()
         for name, tensor in fitted.items()
     }
-
-
-def _collect(stream: Stream, weights: Weights) -> Batch:
-    with torch.no_grad():
-        return stream.collect(detached(weights))

@@ -1,15 +1,15 @@
-"""Online learning with replay: it serves `none`, `reptile` and adaptation to a new task."""
+"""Online learning: it serves `none`, `reptile`, and the fine-tuning that follows the inner steps."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 
-from rayjam.meta.optimiser import Learner
-from rayjam.meta.problem import Problem, Task, Weights
-from rayjam.meta.replay import Replay
+from rayjam.meta.optimiser import Optimiser
+from rayjam.meta.problem import Batch, Problem, Task, Weights
 from rayjam.meta.seeds import derive_seed
-from rayjam.meta.weights import Arrays, checked_loss, detached, gradient, prefixed, under
+from rayjam.meta.weights import Arrays, as_leaves, checked_loss, gradient, prefixed, under
 
 
 @dataclass
@@ -19,56 +19,51 @@ class Curve:
     rewards: list[float] = field(default_factory=list)
     losses: list[float] = field(default_factory=list)
 
+    def add_reward(self, batch: Batch) -> None:
+        if "reward" in batch:
+            self.rewards.append(batch["reward"].mean().item())
+
 
 class FineTuner:
-    """Acts, stores, samples and updates, by the problem's `adapt` settings. `weights` is not changed."""
+    """Acts, remembers and updates with Adam, by the `adapt` settings. `weights` is not changed."""
 
     def __init__(self, problem: Problem, weights: Weights) -> None:
         self.problem = problem
-        self.learner = Learner(weights)
-        self.replay = Replay(problem.config.adapt.replay_size)
+        self.optimiser = Optimiser(weights)
+        self.memory = problem.learner.memory()
 
     @property
     def weights(self) -> Weights:
-        return self.learner.weights
+        return self.optimiser.weights
 
     def run(self, task: Task, seed: int, steps: int, lr_share: float = 1.0) -> Curve:
-        """Learn for `steps` steps of a freshly reset task; updates begin once replay holds a batch."""
-        settings, curve = self.problem.config.adapt, Curve()
-        stream = self.problem.stream(task, seed, "online")
-        rng = np.random.default_rng(derive_seed(seed, "replay"))
-        # These share memory with the learner's weights, which are updated in place.
-        leaves = {name: tensor.requires_grad_() for name, tensor in detached(self.weights).items()}
-        for step in range(1, steps + 1):
-            with torch.no_grad():
-                batch = stream.collect(self.weights)
-            self.replay.add(batch)
-            if "reward" in batch:
-                curve.rewards.append(batch["reward"].mean().item())
-            if len(self.replay) >= settings.batch_size and step % settings.update_every == 0:
-                loss = self.problem.loss(
-                    leaves, self.learner.target, self.replay.sample(settings.batch_size, rng)
-                )
-                curve.losses.append(checked_loss(loss, self.problem.config.meta.max_loss))
-                self.learner.step(gradient(loss, leaves), settings.lr * lr_share, settings.target_blend)
+        """Learn for `steps` steps of a freshly reset task."""
+        curve = Curve()
+        for _ in self.steps(task, seed, steps, lr_share, curve):
+            pass
         return curve
 
+    def steps(self, task: Task, seed: int, count: int, lr_share: float, curve: Curve) -> Iterator[int]:
+        """`run`, which yields each step's number after it and adds to `curve`."""
+        config, learner = self.problem.config, self.problem.learner
+        settings, stream = config.adapt, learner.stream(task, seed, "online")
+        rng = np.random.default_rng(derive_seed(seed, "replay"))
+        leaves = as_leaves(self.weights)  # they share memory with the weights, which are updated in place
+        for step in range(1, count + 1):
+            with torch.no_grad():
+                batch = stream.collect(self.weights)
+            self.memory.add(batch)
+            curve.add_reward(batch)
+            if step % settings.update_every == 0:
+                for minibatch in self.memory.minibatches(settings.batch_size, settings.updates, rng):
+                    loss = learner.loss(leaves, self.optimiser.target, minibatch)
+                    curve.losses.append(checked_loss(loss, config.meta.max_loss))
+                    self.optimiser.step(gradient(loss, leaves), settings.lr * lr_share, settings.target_blend)
+            yield step
+
     def state(self) -> Arrays:
-        return prefixed(self.learner.state(), "learner") | prefixed(self.replay.state(), "replay")
+        return prefixed(self.optimiser.state(), "learner") | prefixed(self.memory.state(), "replay")
 
     def load_state(self, state: Arrays) -> None:
-        self.learner.load_state(under(state, "learner"))
-        self.replay.load_state(under(state, "replay"), self.problem.config.device)
-
-
-def adapt_weights(
-    problem: Problem, weights: Weights, task: Task, seed: int, steps: int, lr_share: float = 1.0
-) -> tuple[Weights, Curve]:
-    """The problem's closed-form fit, then `steps` of online learning."""
-    with torch.no_grad():
-        weights = problem.fit(weights, task, seed)
-    if steps == 0:
-        return weights, Curve()
-    tuner = FineTuner(problem, weights)
-    curve = tuner.run(task, seed, steps, lr_share)
-    return tuner.weights, curve
+        self.optimiser.load_state(under(state, "learner"))
+        self.memory.load_state(under(state, "replay"), self.problem.config.device)

@@ -11,7 +11,7 @@ NEGLIGIBLE = 1e-30
 """Moments below this become 0: those of unused inputs would decay into slow subnormal numbers."""
 
 
-class Learner:
+class Optimiser:
     """Weights with their target network and Adam's state."""
 
     PARTS = ("weights", "target", "mean", "square")
@@ -51,6 +51,9 @@ class Learner:
                 update_arrays(*self._flat[name], grad.numpy().reshape(-1), single)
             else:
                 torch._foreach_copy_(self._state[name], list(adam_update(*self._state[name], grad, rates)))  # type: ignore[call-arg]
+
+    def copy_from(self, other: "Optimiser") -> None:
+        self.load_state(other.state())
 
     def state(self) -> Arrays:
         """A copy of everything, by name."""

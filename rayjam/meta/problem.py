@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, TypeVar
 
@@ -13,10 +14,13 @@ from torch import Tensor
 
 from rayjam.config import RunConfig, Space
 from rayjam.errors import InputError
+from rayjam.meta.seeds import derive_seed
 
 if TYPE_CHECKING:
     from gymnasium import spaces
     from pettingzoo import ParallelEnv
+
+    from rayjam.meta.learners import Learner
 
 Weights = dict[str, Tensor]
 Batch = dict[str, Tensor]
@@ -26,6 +30,8 @@ Task = dict[str, Any]
 Split = Literal["train", "validation", "test"]
 Role = Literal["support", "query", "online"]
 """What experience is for: an inner step, the outer loss, or online fine-tuning (on support data)."""
+OutsidePolicy = Callable[[Sequence[Any], np.ndarray], np.ndarray]
+"""Some agents' names and their observations in `Problem.environment`, one a row, to their actions."""
 
 ConfigT = TypeVar("ConfigT", bound=RunConfig)
 
@@ -66,6 +72,14 @@ class Problem(ABC, Generic[ConfigT]):
     def __init__(self, config: ConfigT) -> None:
         self.config = config
 
+    @cached_property
+    def learner(self) -> Learner:
+        """Q-learning on `loss`, after `fit` if the problem has one. Return a `PPO` here to use that."""
+        from rayjam.meta import learners  # each of them is written against this class
+
+        has_fit = type(self).fit is not Problem.fit
+        return learners.ClosedFormFit(self) if has_fit else learners.QLearning(self)
+
     def check(self) -> None:
         """Raise InputError, quickly, if this machine lacks a file that the config names."""
 
@@ -92,9 +106,13 @@ class Problem(ABC, Generic[ConfigT]):
     def stream(self, task: Task, seed: int, role: Role) -> Stream:
         """Start collecting. For one task and seed, `query` data is disjoint from that of the other roles."""
 
-    @abstractmethod
     def loss(self, weights: Weights, target: Weights, batch: Batch) -> Tensor:
-        """A scalar, twice differentiable in `weights`. `target` is the target network."""
+        """For Q-learning: a scalar, twice differentiable in `weights`. `target` is the target network."""
+        raise InputError(f"{type(self).__name__} needs a `loss`, or a `learner` that brings its own")
+
+    def state_values(self, weights: Weights, states: Tensor) -> Tensor:
+        """For PPO: the critic, from (rows, state) to (rows,)."""
+        raise InputError(f"{type(self).__name__} needs `state_values` to learn by PPO")
 
     def fit(self, weights: Weights, task: Task, seed: int) -> Weights:
         """Adapt to the support data in closed form, before any gradient step; the keys stay the same.
@@ -106,6 +124,14 @@ class Problem(ABC, Generic[ConfigT]):
     @abstractmethod
     def score(self, weights: Weights, task: Task, seed: int) -> Scores:
         """Score weights as they are, on data that adaptation with this seed never saw."""
+
+    def score_afresh(self, weights: Weights, task: Task, seed: int, repeat: int) -> Scores:
+        """Score on data that neither adaptation nor `score` with this seed saw; other data in each repeat."""
+        return self.score(weights, task, derive_seed(seed, "afresh", repeat))
+
+    def score_outside(self, policy: OutsidePolicy, task: Task, seed: int) -> Scores:
+        """Score a policy that acts in `environment`, such as stock RLlib's, on the episodes of `score`."""
+        raise InputError(f"{type(self).__name__} cannot score a stock RLlib policy")
 
     def baselines(self) -> Sequence[str]:
         """The baselines that are shown beside every score."""
@@ -134,6 +160,10 @@ class Problem(ABC, Generic[ConfigT]):
     def action_logits(self, weights: Weights, observations: Tensor) -> Tensor:
         """(rows, observation) to (rows, actions): the policy samples from the softmax of these."""
         raise InputError(f"{type(self).__name__} has no environment view")
+
+    def action_values(self, weights: Weights, observations: Any) -> Tensor:
+        """The network on the observations of the problem's `BatchedEnv`, if it has one."""
+        return self.action_logits(weights, observations)
 
     def export(self, weights: Weights, path: Path) -> list[Path]:
         """Write the policy as an ONNX file at `path`; returns every file written."""

@@ -1,7 +1,7 @@
 """The outer loop's state and arithmetic, free of Ray."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import fmean
 
 import numpy as np
@@ -9,8 +9,9 @@ import torch
 
 from rayjam.errors import RunError
 from rayjam.meta.groups import Assignment, Broadcast, Group, GroupResult, run_group
+from rayjam.meta.inner import starting_weights
 from rayjam.meta.online import Curve, FineTuner
-from rayjam.meta.optimiser import Learner
+from rayjam.meta.optimiser import Optimiser
 from rayjam.meta.pool import Pool
 from rayjam.meta.problem import Problem, Task, Weights
 from rayjam.meta.seeds import derive_seed, one_thread
@@ -28,14 +29,16 @@ class Trainer:
         self.problem = problem
         self.iteration = 0
         config = problem.config
-        start = problem.initial_weights(derive_seed(config.seed, "weights"))
+        start = starting_weights(problem, derive_seed(config.seed, "weights"))
         self._online = (
             FineTuner(problem, copied(start, config.device)) if config.meta.method == "none" else None
         )
-        self._learners = (
-            [self._online.learner] if self._online else [Learner(start) for _ in range(config.meta.pool_size)]
+        self.optimisers = (
+            [self._online.optimiser]
+            if self._online
+            else [Optimiser(start) for _ in range(config.meta.pool_size)]
         )
-        self.pool = Pool(config.meta, [learner.weights for learner in self._learners])
+        self.pool = Pool(config.meta, [optimiser.weights for optimiser in self.optimisers])
         """Always the current weights: updates happen in place."""
 
     def plan(self, tasks: Sequence[Task]) -> tuple[Broadcast, list[Group]]:
@@ -48,26 +51,42 @@ class Trainer:
         items = []
         for position, task in enumerate(tasks):
             seed = derive_seed(self.problem.config.seed, "task", self.iteration, position)
-            items.append(Assignment(task, seed, self.pool.assign(self.problem, task, seed), self._lr_share()))
-        learners = {item.slot: self._learners[item.slot] for item in items}
+            items.append(Assignment(task, seed, self._entry(task, seed), self._lr_share()))
+        used = {item.slot: self.optimisers[item.slot] for item in items}
         size = self.problem.config.meta.group_size
         return (
-            {slot: (to_arrays(one.weights), to_arrays(one.target)) for slot, one in learners.items()},
+            {slot: (to_arrays(one.weights), to_arrays(one.target)) for slot, one in used.items()},
             [items[start : start + size] for start in range(0, len(items), size)],
         )
 
-    def apply(self, results: Sequence[GroupResult]) -> dict[str, float]:
+    def apply(
+        self, results: Sequence[GroupResult], descend: Callable[[dict[int, Weights]], None] | None = None
+    ) -> dict[str, float]:
         """Update the weights and finish the iteration; returns its mean `loss` and `reward`."""
         with one_thread():
             curves = [self._learn_online(self._online)] if self._online else [one.curve for one in results]
-            for slot, gradient in mean_gradients(results).items():
-                self._descend(self._learners[slot], gradient)
+            (descend or self.descend)(mean_gradients(results))
         self.iteration += 1
         seen = {
             "loss": [value for curve in curves for value in curve.losses],
             "reward": [value for curve in curves for value in curve.rewards],
         }
         return {name: fmean(values) for name, values in seen.items() if values}
+
+    def descend(self, gradients: dict[int, Weights]) -> None:
+        """The outer step of each pool entry that has a gradient."""
+        meta = self.problem.config.meta
+        for entry, gradient in gradients.items():
+            optimiser = self.optimisers[entry]
+            if not all(part.sum().isfinite() for part in gradient.values()):
+                raise RunError(
+                    "training diverged: the gradient is not finite. Lower meta.outer_lr or meta.inner_lr"
+                )
+            if meta.method == "reptile":
+                for name, part in gradient.items():
+                    optimiser.weights[name].sub_(part, alpha=meta.reptile_step)
+            else:
+                optimiser.step(gradient, meta.outer_lr * self._lr_share(), meta.target_blend)
 
     def step(self, tasks: Sequence[Task]) -> dict[str, float]:
         """A whole iteration in this process."""
@@ -88,32 +107,30 @@ class Trainer:
         for slot, part in enumerate(self._stateful_parts()):
             part.load_state(under(state, f"slot{slot}"))
 
+    def _entry(self, task: Task, seed: int) -> int:
+        """The pool entry that a training task goes to. A new one starts as the nearest that is in use."""
+        config = self.problem.config
+        if self.iteration < config.meta.pool_warmup * config.iterations and not self.pool.counts.any():
+            return 0
+        entry = self.pool.assign(self.problem, task, seed)
+        if (parent := self.pool.parent(entry)) is not None:
+            self.optimisers[entry].copy_from(self.optimisers[parent])
+        return entry
+
     def _lr_share(self) -> float:
         config = self.problem.config
         return 1 - (1 - config.meta.final_lr_share) * min(self.iteration / max(config.iterations, 1), 1)
 
-    def _stateful_parts(self) -> Sequence[FineTuner | Learner]:
-        return [self._online] if self._online else self._learners
+    def _stateful_parts(self) -> Sequence[FineTuner | Optimiser]:
+        return [self._online] if self._online else self.optimisers
 
     def _learn_online(self, tuner: FineTuner) -> Curve:
         config, task = self.problem.config, self.problem.tasks("train")[0]
         seed = derive_seed(config.seed, "task", self.iteration)
         with torch.no_grad():
-            for name, fitted in self.problem.fit(tuner.weights, task, seed).items():
+            for name, fitted in self.problem.learner.fit(tuner.weights, task, seed).items():
                 tuner.weights[name].copy_(fitted)
         return tuner.run(task, seed, config.meta.online_steps, self._lr_share())
-
-    def _descend(self, learner: Learner, gradient: Weights) -> None:
-        meta = self.problem.config.meta
-        if not all(part.sum().isfinite() for part in gradient.values()):
-            raise RunError(
-                "training diverged: the gradient is not finite. Lower meta.outer_lr or meta.inner_lr"
-            )
-        if meta.method == "reptile":
-            for name, part in gradient.items():
-                learner.weights[name].sub_(part, alpha=meta.reptile_step)
-        else:
-            learner.step(gradient, meta.outer_lr * self._lr_share(), meta.target_blend)
 
 
 def mean_gradients(results: Sequence[GroupResult]) -> dict[int, Weights]:

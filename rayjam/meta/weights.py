@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from rayjam.errors import InputError, RunError
-from rayjam.meta.problem import Weights
+from rayjam.meta.problem import Batch, Stream, Weights
 
 Arrays = dict[str, np.ndarray]
 
@@ -30,6 +30,17 @@ def copied(weights: Weights, device: str | None = None) -> Weights:
 
 def detached(weights: Weights) -> Weights:
     return {name: tensor.detach() for name, tensor in weights.items()}
+
+
+def as_leaves(weights: Weights) -> Weights:
+    """The same memory, as the start of a new graph."""
+    return {name: tensor.detach().requires_grad_() for name, tensor in weights.items()}
+
+
+def collected(stream: Stream, weights: Weights) -> Batch:
+    """A batch that no gradient flows through."""
+    with torch.no_grad():
+        return stream.collect(detached(weights))
 
 
 def gradient(loss: Tensor, weights: Weights, create_graph: bool = False) -> Weights:

@@ -1,8 +1,11 @@
 """The registry of problems; saving, loading, scoring and exporting a policy."""
 
+from rayjam.policy.adapting import adapt
+from rayjam.policy.baselines import Baseline
 from rayjam.policy.policy import Policy
 from rayjam.policy.registry import make_problem
-from rayjam.policy.scoring import Baseline, Mapper, Outcome, adapt, episodes, evaluate, resolve, score_episode
+from rayjam.policy.reports import Outcome
+from rayjam.policy.scoring import Mapper, episodes, evaluate, resolve, score_episode
 from rayjam.policy.storage import load_policy
 
 __all__ = [

@@ -1,15 +1,20 @@
 """The one place that knows which problems exist."""
 
+import os
 from pathlib import Path
+from typing import Any
 
 from rayjam.config import RunConfig, import_object
 from rayjam.config.loading import CONFIG_TYPES, config_type
+from rayjam.config.run import STOCK_PPO
 from rayjam.meta import Problem
 
 PROBLEMS = {
     "jamming": "rayjam.jamming.problem:JammingProblem",
     "localization": "rayjam.localization.problem:LocalizationProblem",
+    "rllib": "rayjam.rllib.any_env.problem:EnvProblem",
 }
+RLLIB_CHECKPOINT_MARK = "class_and_ctor_args.pkl"
 PACKAGE = Path(__file__).parent.parent
 
 
@@ -20,11 +25,21 @@ def make_problem(config: RunConfig) -> Problem:
 
 def baseline_presets() -> dict[str, str]:
     """Every built-in baseline, with the preset that it is scored under."""
-    return {
+    return {STOCK_PPO: "mmfq"} | {
         name: preset
         for problem in CONFIG_TYPES
         for name, preset in config_type(problem).baseline_presets.items()
     }
+
+
+def stock(name: str) -> Any:
+    """A member of the package that trains and loads stock RLlib policies, which imports Ray."""
+    return import_object(f"rayjam.rllib.stock:{name}")
+
+
+def is_rllib_checkpoint(source: str | Path) -> bool:
+    """Whether it is a folder that `save_to_path` wrote, for an Algorithm or for an RLModule."""
+    return os.path.isfile(Path(source).expanduser() / RLLIB_CHECKPOINT_MARK)  # noqa: PTH113
 
 
 def shipped_policies() -> dict[str, Path]:

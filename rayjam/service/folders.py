@@ -1,6 +1,6 @@
 """Run folders: choosing one, never overwriting one, and the record of what became of it.
 
-config.yaml  run.json  curve.json  summary.json  policy/  plots/  checkpoints/latest.safetensors
+config.yaml  run.json  curve.json  summary.json  policy/  served/  plots/  checkpoints/latest.safetensors
 
 A sweep's folder has sweep.yaml, best.yaml, and a run folder for each trial under trials/.
 """
@@ -27,6 +27,8 @@ from rayjam.service.storage import LOCK, PARTIAL, Folder, LocalFolder, open_fold
 
 FORMAT_VERSION = 1
 RECORD, CONFIG, SUMMARY, CURVE = "run.json", "config.yaml", "summary.json", "curve.json"
+SERVED = "served"
+"""The weights that the first test episode was scored with, where they are not those of `policy/`."""
 SWEEP, BEST = "sweep.yaml", "best.yaml"
 
 Location = str | os.PathLike[str]

@@ -16,6 +16,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rayjam.service.folders import SERVED
 from rayjam.service.network import redact
 from rayjam.service.storage import open_folder
 from rayjam.service.store import artifact_root, open_client, sqlite_file
@@ -109,8 +110,8 @@ class Mirror:
                 if not name.startswith(NOT_UPLOADED):
                     open_folder(scratch).write(name, folder.read(name))
             self.client.log_artifacts(run_id, scratch)
-            if Path(scratch, "policy").is_dir():
-                log_model(self.client, self.uri, run_id, Path(scratch, "policy"))
+            if found := [path for name in (SERVED, "policy") if (path := Path(scratch, name)).is_dir()]:
+                log_model(self.client, self.uri, run_id, found[0])
 
 
 def _as_code(note: str) -> str:

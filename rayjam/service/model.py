@@ -17,7 +17,7 @@ NAME = "model"
 
 
 class PolicyModel:
-    """A pool acts with the weights that served the most training tasks."""
+    """Acts with the weights as they are. A run logs `Policy.deployed`, so they are those that it scored."""
 
     def __init__(self, folder: str) -> None:
         from rayjam.policy import load_policy

@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from rayjam.service.scores import score_rows
+from rayjam.service.scores import has_adapted, score_rows
 
 OURS, BEFORE, OTHERS = "#0072B2", "#56B4E9", "#999999"
 
@@ -43,7 +43,7 @@ def plot_curve(name: str, rows: Sequence[Mapping[str, float]], objective: str, p
 def plot_scores(report: Mapping[str, Any], path: Path) -> None:
     """A bar for the policy, before and after adaptation, and for each baseline; a panel for each metric."""
     rows = score_rows(report)
-    colours = [OURS, *[BEFORE] * ("before" in report), *[OTHERS] * len(report["baselines"])]
+    colours = [OURS, *[BEFORE] * has_adapted(report), *[OTHERS] * len(report["baselines"])]
     title = f"{report['policy']} on {len(report['tasks'])} {report['split']} tasks"
     figure, axes = _figure(title, len(report["headline"]), 1.3 + 0.33 * len(rows), sharey=True)
     for panel, metric in zip(axes, report["headline"], strict=True):
@@ -54,6 +54,30 @@ def plot_scores(report: Mapping[str, Any], path: Path) -> None:
         panel.locator_params(axis="x", nbins=4)
     axes[0].set_yticks(range(len(rows)), [_fitted(label, 36) for label, _ in rows], parse_math=False)
     axes[0].invert_yaxis()
+    figure.savefig(path, dpi=120)
+
+
+def plot_adaptation(report: Mapping[str, Any], path: Path) -> None:
+    """The objective against the steps of adaptation, and the best baseline. Nothing if nothing adapts."""
+    if not report["adaptation"]:
+        return
+    objective, steps = report["objective"], [point["steps"] for point in report["adaptation"]]
+    figure, (panel,) = _figure(
+        f"{report['policy']} on {len(report['tasks'])} {report['split']} tasks", 1, 3.4
+    )
+    panel.plot(steps, [point[objective] for point in report["adaptation"]], color=OURS, marker="o")
+    if levels := {name: scores[objective] for name, scores in report["baselines"].items()}:
+        best = max(levels, key=lambda name: levels[name])
+        panel.axhline(
+            levels[best], color=OTHERS, linestyle="--", label=f"{_fitted(best, 36)}, the best baseline"
+        )
+        panel.legend(frameon=False, fontsize=8).get_texts()[0].set_parse_math(False)
+    panel.set_xscale("symlog", linthresh=1, linscale=0.3)
+    panel.set_xticks(steps, map(str, steps))
+    panel.minorticks_off()
+    panel.set_xlabel("steps of adaptation")
+    panel.set_ylabel(objective, parse_math=False)
+    panel.grid(alpha=0.3)
     figure.savefig(path, dpi=120)
 
 

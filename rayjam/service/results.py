@@ -4,15 +4,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rayjam.meta import one_thread
+from rayjam.meta.weights import copied
 from rayjam.policy import Policy, episodes
-from rayjam.service.folders import FORMAT_VERSION, SUMMARY
-from rayjam.service.plots import plot_curve, plot_scores
+from rayjam.service.folders import FORMAT_VERSION, SERVED, SUMMARY
+from rayjam.service.plots import plot_adaptation, plot_curve, plot_scores
 from rayjam.service.storage import Folder
 from rayjam.service.tracking import versions
 
 
-def save_policy(folder: Folder, policy: Policy) -> None:
-    with (folder / "policy").writing() as local:
+def save_policy(folder: Folder, policy: Policy, name: str = "policy") -> None:
+    with (folder / name).writing() as local:
         policy.save(local)
 
 
@@ -27,15 +28,13 @@ def save_results(
     with (folder / "plots").writing() as local:
         plot_curve(report["policy"], curve, report["objective"], local / "curve.png")
         plot_scores(report, local / "scores.png")
+        plot_adaptation(report, local / "adaptation.png")
         if report["split"] == "test":
-            task, seed = episodes(policy.problem, "test")[0]
+            deployed, job = policy.deployed(), episodes(policy.problem, "test")[0]
             with one_thread():
-                weights = (
-                    policy.weights_for(task, seed)
-                    if policy.adapted_to
-                    else policy.adapted_weights(task, seed)[0]
-                )
-                policy.problem.draw(weights, task, seed, local)
+                policy.problem.draw(copied(deployed.pool.slots[0], policy.config.device), *job, local)
+            if report["adapted"] or len(policy.pool.slots) > 1:
+                save_policy(folder, deployed, SERVED)
     summary = {
         "format_version": FORMAT_VERSION,
         "seed": policy.config.seed,

@@ -12,7 +12,7 @@ from rayjam.config import RunConfig, dump_config, load_config, override, parse_y
 from rayjam.errors import InputError
 from rayjam.service.folders import CONFIG, CURVE, SUMMARY, Record, State, load_record
 from rayjam.service.network import redact
-from rayjam.service.scores import score_metrics
+from rayjam.service.scores import adaptation_metrics, score_metrics
 from rayjam.service.storage import Folder
 from rayjam.service.tracking import Status, Tracker
 
@@ -87,7 +87,9 @@ class Trial:
             self.record.save(self.folder)
         if status == "finished" and self.parent is None:
             # At step 0, which MLflow draws as a bar, not as a curve of one point.
-            tracker.log(self.record.key, [{"iteration": 0, **score_metrics(self.folder.read_json(SUMMARY))}])
+            summary = self.folder.read_json(SUMMARY)
+            final = {"iteration": 0, **score_metrics(summary)}
+            tracker.log(self.record.key, [final, *adaptation_metrics(summary)])
         note = "Stopped early by the sweep's scheduler." if status == "pruned" else error
         tracker.finish(self.record.key, TRACKED_AS.get(status, "killed"), self.folder, note)
 

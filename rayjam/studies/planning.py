@@ -142,6 +142,9 @@ def _shapes(config: RunConfig) -> dict[str, tuple[int, ...]]:
 
 
 def _check_fit(trained: RunConfig, scored: RunConfig) -> None:
+    from rayjam.meta.pool import check_pool_change
+
+    check_pool_change(trained.meta, scored.meta)
     shapes = _shapes(trained)
     if scored is not trained and _shapes(scored) != shapes:
         raise InputError("these settings change the size of its network, so it would have to be trained anew")

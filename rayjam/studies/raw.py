@@ -38,7 +38,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Measured:
-    """An episode's metrics, and the curves of the adaptation before it."""
+    """An episode's metrics, and the curves of the adaptation before it: the `SERIES` and, where
+    `adapt.scored_steps` is set, each metric after so many steps."""
 
     metrics: dict[str, float]
     curves: dict[str, Series]
@@ -51,6 +52,10 @@ def write_episode(folder: Folder, file: str, outcome: Outcome) -> None:
         values = np.array(getattr(outcome.curve, name))
         curve = Series(np.arange(1, len(values) + 1), values).thinned(MAX_CURVE_POINTS)
         arrays |= {f"{name}/steps": curve.steps, f"{name}/values": curve.values.astype(np.float32)}
+    if outcome.by_step:
+        arrays["adaptation/steps"] = list(outcome.by_step)
+        for name in outcome.after.metrics:
+            arrays[f"adaptation/{name}/values"] = [one.metrics[name] for one in outcome.by_step.values()]
     content = io.BytesIO()
     np.savez_compressed(content, allow_pickle=False, **arrays)
     folder.write(file, content.getvalue())
@@ -62,6 +67,9 @@ def read_episode(folder: Folder, file: str) -> Measured:
             names = [name for name in arrays if name.startswith("metrics/")]
             metrics = {name.removeprefix("metrics/"): float(arrays[name]) for name in names}
             curves = {name: Series(arrays[f"{name}/steps"], arrays[f"{name}/values"]) for name in SERIES}
+            if "adaptation/steps" in arrays:
+                steps = arrays["adaptation/steps"]
+                curves |= {name: Series(steps, arrays[f"adaptation/{name}/values"]) for name in metrics}
             return Measured(metrics, curves)
     except (BadZipFile, EOFError, KeyError, ValueError, zlib.error):
         raise InputError(

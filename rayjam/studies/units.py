@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -80,7 +80,7 @@ class Scoring:
             return Baseline(entry.baseline, self.config)
         if key := entry.policy(self.episode.seed):
             stored = _stored_policy(study / key, self.study_key)
-            return Policy(self.config, stored.pool, stored.adapted_to)
+            return replace(stored, config=self.config, pool=replace(stored.pool, settings=self.config.meta))
         scratch = Policy(self.config, Pool(self.config.meta, []))
         scratch.pool.slots.append(scratch.problem.initial_weights(0))
         return scratch

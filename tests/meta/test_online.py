@@ -3,14 +3,14 @@ import pytest
 import torch
 
 from rayjam.meta.adam import adam_update, update_arrays
-from rayjam.meta.optimiser import Learner
-from rayjam.meta.replay import Replay
+from rayjam.meta.learners.replay import Replay
+from rayjam.meta.optimiser import Optimiser
 
 
 def test_the_fused_step_is_torchs_adam_and_a_target_blend():
     generator = torch.Generator().manual_seed(0)
     start = torch.randn(5, 41, generator=generator)
-    ours, theirs, target = Learner({"w": start}), start.clone().requires_grad_(), start.clone()
+    ours, theirs, target = Optimiser({"w": start}), start.clone().requires_grad_(), start.clone()
     adam = torch.optim.Adam([theirs], lr=0.01)
     for _ in range(20):
         theirs.grad = torch.randn(5, 41, generator=generator)

@@ -1,74 +1,104 @@
-"""Acting with a network, and collecting experience."""
+"""Acting with a network, and collecting experience from the simulator's batched environments."""
 
 from collections.abc import Callable
+from functools import cached_property
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from rayjam.config.jamming import AgentSettings
 from rayjam.jamming.agents.network import Decision, Network, boltzmann_logits, sample_actions
 from rayjam.jamming.agents.rewards import Rewarder
-from rayjam.jamming.world.readings import Readings
+from rayjam.jamming.tasks import pair_names
 from rayjam.jamming.world.simulator import Simulator
 from rayjam.meta import Batch, Weights
-from rayjam.meta.replay import widened
+from rayjam.meta.learners.replay import joined
+from rayjam.meta.rollout import BatchedEnv, Forward, Rollout, Step
 
 
-class Actor:
-    """Makes all pairs' decisions in one episode, once a slot."""
-
-    def __init__(
-        self, network: Network, readings: Readings, rng: np.random.Generator, epsilon: float = 0.0
-    ) -> None:
-        self.network, self.readings, self.rng, self.epsilon = network, readings, rng, epsilon
-        self.encode = network.encoder(readings)
-
-    def decide(self, weights: Weights) -> Decision:
-        inputs, shape = self.encode(), self.readings.actions.shape
-        q_values = self.network.q_values(weights, inputs)
-        uniforms = torch.from_numpy(self.rng.random((*shape, 1), np.float32)).to(q_values.device)
-        actions = sample_actions(boltzmann_logits(q_values, self.network.agent.temperature), uniforms)
-        if self.epsilon:
-            anywhere = self.rng.integers(q_values.shape[-1], size=shape)
-            explores = self.rng.random(shape) < self.epsilon
-            actions = torch.from_numpy(np.where(explores, anywhere, actions.cpu().numpy())).to(actions.device)
-        return Decision(inputs, q_values, actions)
+def boltzmann_actions(q_values: Tensor, temperature: float, rng: np.random.Generator) -> Tensor:
+    """(environments, pairs, actions) to (environments, pairs)."""
+    uniforms = torch.from_numpy(rng.random((*q_values.shape[:2], 1), np.float32)).to(q_values.device)
+    return sample_actions(boltzmann_logits(q_values, temperature), uniforms)
 
 
-class Rollout:
-    """A task's experience, `slots` slots at a time. An episode's end only cuts the chain of slots."""
+class JammingBatch(BatchedEnv):
+    """Observations are the network's inputs. Rewards are delivered slots, so that curves compare whatever
+    learning maximises; that is in the infos, as `earned`."""
 
     def __init__(
-        self, network: Network, new_world: Callable[[int], Simulator], seed: int, slots: int
+        self, network: Network, new_world: Callable[[int], Simulator], rng: np.random.Generator
     ) -> None:
-        self.network, self.new_world, self.slots = network, new_world, slots
-        self.rng = np.random.default_rng(seed)
+        self.network, self.new_world, self.rng = network, new_world, rng
+        self._start()
+        self.num_envs = len(self.world.actions)
+        self.agents = pair_names(self.world.scenario)
+
+    def reset(self) -> Any:
+        if self._is_over:
+            self._start()
+        return self._inputs
+
+    def step(self, actions: np.ndarray) -> Step:
+        earned = self._rewarder.step(actions, self.network.rewards_every_action)
+        self._inputs = self._encode()
+        never, always = self._flags
+        truncated = always if self._is_over else never
+        return Step(self._inputs, self.world.delivered, never, truncated, {"earned": earned})
+
+    def _start(self) -> None:
+        self.world = self.new_world(int(self.rng.integers(2**63)))
+        self._encode = self.network.encoder(self.world.readings)
+        self._rewarder = Rewarder(self.network.agent, self.world)
+        self._inputs = self._encode()
+
+    @property
+    def _is_over(self) -> bool:
+        return self.world.slot >= self.world.scenario.slots
+
+    @cached_property
+    def _flags(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.zeros(self.num_envs, bool), np.ones(self.num_envs, bool)
+
+
+class Explorer:
+    """Decides one slot ahead, because a sample needs the next slot's decision."""
+
+    def __init__(self, network: Network, rng: np.random.Generator) -> None:
+        self.network, self.rng = network, rng
         self._decision: Decision | None = None
 
-    def collect(self, weights: Weights) -> Batch:
-        steps = [self._step(weights) for _ in range(self.slots)]
-        return (
-            steps[0]
-            if len(steps) == 1
-            else {name: _joined([one[name] for one in steps]) for name in steps[0]}
-        )
-
-    def _step(self, weights: Weights) -> Batch:
-        network = self.network
+    def act(self, forward: Forward, observations: Any) -> np.ndarray:
         if self._decision is None:
-            self._world = self.new_world(int(self.rng.integers(2**63)))
-            self._actor = Actor(network, self._world.readings, self.rng, network.agent.epsilon)
-            self._rewarder = Rewarder(network.agent, self._world)
-            self._decision = self._actor.decide(weights)
-        now = self._decision
-        rewards = self._rewarder.step(now.actions.cpu().numpy(), network.rewards_every_action)
-        then = self._actor.decide(weights)
-        self._decision = then if self._world.slot < self._world.scenario.slots else None
-        batch = network.experience(now, torch.from_numpy(rewards).to(network.device), then)
-        # Training curves show delivered slots, so that they compare whatever the reward is.
-        return batch | {"reward": torch.from_numpy(self._world.delivered)}
+            self._decision = _decide(forward, observations, self.network.agent, self.rng)
+        return self._decision.actions.cpu().numpy()
+
+    def experience(self, forward: Forward, step: Step) -> Batch:
+        now, then = self._decision, _decide(forward, step.observations, self.network.agent, self.rng)
+        assert now is not None
+        self._decision = None if step.truncated[0] else then
+        earned = torch.from_numpy(step.infos["earned"]).to(self.network.device)
+        return self.network.experience(now, earned, then) | {"reward": torch.from_numpy(step.rewards)}
 
 
-def _joined(tensors: list[torch.Tensor]) -> torch.Tensor:
-    """Concatenate, with zeros where a list of inputs has grown longer."""
-    width = max(tensor.shape[-1] for tensor in tensors)
-    return torch.cat([widened(tensor, width) for tensor in tensors])
+def _decide(forward: Forward, inputs: Any, agent: AgentSettings, rng: np.random.Generator) -> Decision:
+    q_values = forward(inputs)
+    actions = boltzmann_actions(q_values, agent.temperature, rng)
+    if agent.epsilon:
+        anywhere = rng.integers(q_values.shape[-1], size=actions.shape)
+        explores = rng.random(actions.shape) < agent.epsilon
+        actions = torch.from_numpy(np.where(explores, anywhere, actions.cpu().numpy())).to(actions.device)
+    return Decision(inputs, q_values, actions)
+
+
+class Slots:
+    """A task's experience, `count` slots at a time. An episode's end only cuts the chain of slots."""
+
+    def __init__(self, rollout: Rollout, count: int) -> None:
+        self.rollout, self.count = rollout, count
+
+    def collect(self, weights: Weights) -> Batch:
+        return joined(list(islice(self.rollout.steps(weights), self.count)))

@@ -1,5 +1,7 @@
 """A ring buffer of experience."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -40,6 +42,9 @@ class Replay:
             name: tensor.index_select(0, rows.to(tensor.device)) for name, tensor in self._tensors.items()
         }
 
+    def minibatches(self, size: int, count: int, rng: np.random.Generator) -> list[Batch]:
+        return [self.sample(size, rng) for _ in range(count)] if len(self) >= size else []
+
     def state(self) -> Arrays:
         filled = {name: tensor[: len(self)].clone() for name, tensor in self._tensors.items()}
         return prefixed(to_arrays(filled), "samples") | {"added": np.array(self.added)}
@@ -56,12 +61,24 @@ class Replay:
         stored = self._tensors[name]
         if new.shape[1:] != stored.shape[1:]:
             width = max(new.shape[-1], stored.shape[-1])
-            stored, new = (widened(tensor, width) for tensor in (stored, new))
+            stored, new = (_padded(tensor, width) for tensor in (stored, new))
             self._tensors[name] = stored
         return stored, new
 
 
-def widened(tensor: Tensor, width: int) -> Tensor:
+def joined(batches: Sequence[Batch]) -> Batch:
+    """One batch of all their samples, with zeros where a tensor's last axis has grown."""
+    if len(batches) == 1:
+        return batches[0]
+    columns = {name: [batch[name] for batch in batches] for name in batches[0]}
+    for name, parts in columns.items():
+        if parts[0].ndim > 1:
+            width = max(part.shape[-1] for part in parts)
+            columns[name] = [_padded(part, width) for part in parts]
+    return {name: torch.cat(parts) for name, parts in columns.items()}
+
+
+def _padded(tensor: Tensor, width: int) -> Tensor:
     return (
         tensor
         if tensor.shape[-1] == width

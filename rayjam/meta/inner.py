@@ -1,0 +1,56 @@
+"""MAML's inner step, which training differentiates through and adaptation repeats."""
+
+from fnmatch import fnmatchcase
+
+import torch
+from torch import Tensor
+
+from rayjam.config import MetaSettings, suggestion
+from rayjam.errors import InputError
+from rayjam.meta.problem import Problem, Weights
+from rayjam.meta.weights import gradient
+
+STEP_SIZE = "step_size:"
+"""A learnt step size is kept among the weights, under this and the name of the tensor that it moves."""
+STEP_SIZE_PACE = 5.0
+"""α = inner_lr × exp(pace × s). Adam moves s no faster than a weight, and α has decades to cover."""
+
+
+def inner_names(meta: MetaSettings, weights: Weights) -> list[str]:
+    """The tensors that `meta.inner_weights` chooses."""
+    for pattern in meta.inner_weights:
+        if not any(fnmatchcase(name, pattern) for name in weights):
+            raise InputError(
+                f"meta.inner_weights: no weights match '{pattern}'{suggestion(pattern, weights)}. "
+                f"The network has {', '.join(weights)}"
+            )
+    patterns = meta.inner_weights or ["*"]
+    return [name for name in weights if any(fnmatchcase(name, pattern) for pattern in patterns)]
+
+
+def starting_weights(problem: Problem, seed: int) -> Weights:
+    """The network's fresh weights and, if they are learnt, a step size for each row of the inner ones."""
+    meta, weights = problem.config.meta, problem.initial_weights(seed)
+    names = inner_names(meta, weights)
+    if not (meta.learn_inner_lr and meta.method in ("maml", "first-order")):
+        return weights
+    shapes = {name: (*weights[name].shape[:1], *[1] * (weights[name].ndim - 1)) for name in names}
+    return weights | {STEP_SIZE + name: torch.zeros(shape) for name, shape in shapes.items()}
+
+
+def network_weights(weights: Weights) -> Weights:
+    """Without the learnt step sizes, which a problem never sees."""
+    return {name: tensor for name, tensor in weights.items() if not name.startswith(STEP_SIZE)}
+
+
+def inner_step(
+    meta: MetaSettings, start: Weights, weights: Weights, loss: Tensor, second_order: bool = False
+) -> Weights:
+    """θ' = θ - α dL/dθ on the chosen tensors, with the step sizes of `start`."""
+    slopes = gradient(loss, {name: weights[name] for name in inner_names(meta, weights)}, second_order)
+    for name, slope in slopes.items():
+        if meta.learn_inner_lr and STEP_SIZE + name in start:
+            slopes[name] = slope * (STEP_SIZE_PACE * start[STEP_SIZE + name]).exp()
+    return weights | {
+        name: torch.add(weights[name], slope, alpha=-meta.inner_lr) for name, slope in slopes.items()
+    }
