@@ -2,7 +2,7 @@
 
 import unicodedata
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
@@ -69,15 +69,17 @@ class BackboneSettings(Settings):
 class AgentSettings(Settings):
     """What the agent sees, and its networks."""
 
-    view: Literal["heat", "pooled", "crop"] = "heat"
-    """`heat`: maps of the fitted category. `pooled`: the cached map's mean over the box. `crop`: the paper's
-    backbone pass on each actual crop."""
+    view: Literal["heat", "grid", "pooled", "crop"] = "heat"
+    """`heat`: maps of the fitted category. `grid`: a learnt projection of the cached map, on a grid over the
+    box. `pooled`: the cached map's mean over the box. `crop`: the paper's backbone pass on each crop."""
     context: float = Field(0.2, ge=0, le=1)
     """The share of the box's sides that the view adds all round."""
     hidden: list[Annotated[int, Field(ge=1, le=4096)]] = Field([128, 128], max_length=8)
     """The action network's layers. The regression network is 128-128-4."""
     samples: int = Field(12, ge=2, le=32)
-    """`heat`: the view is this many samples a side."""
+    """`heat` and `grid`: the view is this many samples a side."""
+    grid_channels: int = Field(8, ge=1, le=512)
+    """`grid`: the projection's outputs."""
     map_channels: int = Field(32, ge=4, le=512)
     """`heat`: the width of the networks that turn the heat map into instances."""
 
@@ -108,6 +110,8 @@ class LearningSettings(Settings):
     """Experience and the loss."""
 
     gamma: float = Field(0.3, ge=0, lt=1)
+    all_actions: bool = False
+    """Learn the one-step reward of all nine actions in each state, not only the taken one's. Needs γ = 0."""
     epsilon: float = Field(0.3, ge=0, le=1)
     guided: float = Field(0.5, ge=0, le=1)
     """The share of exploring actions that are drawn from those with a positive reward."""
@@ -125,8 +129,16 @@ class LearningSettings(Settings):
     """Steps of each in a support or query batch."""
     near_starts: float = Field(0.0, ge=0, le=1)
     """The share of training episodes that start near a true box."""
+    partway_starts: float = Field(0.0, ge=0, le=1)
+    """The share that start anywhere on the way to a true box, so that short batches cover whole searches."""
     shots: list[Annotated[int, Field(ge=1, le=1000)]] = Field([])
     """Training tasks draw their number of examples from these. Empty means `shots`."""
+
+    @model_validator(mode="after")
+    def _all_actions_look_one_step(self) -> Self:
+        if self.all_actions and self.gamma:
+            raise ValueError("gamma above 0 needs learning.all_actions=false")
+        return self
 
 
 class LocalizationConfig(RunConfig):
@@ -157,6 +169,15 @@ class LocalizationConfig(RunConfig):
     agent: AgentSettings = AgentSettings()
     search: SearchSettings = SearchSettings()
     learning: LearningSettings = LearningSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_the_grid_has_a_projection(cls, data: Any) -> Any:
+        """Lets `agent.view` alone switch a preset to a view whose inner steps change all weights."""
+        match data:
+            case {"agent": {"view": "pooled" | "crop"}, "meta": {"inner_weights": ["projection.*"]} as meta}:
+                return data | {"meta": meta | {"inner_weights": []}}
+        return data
 
     @model_validator(mode="after")
     def _starts_need_maps(self) -> Self:

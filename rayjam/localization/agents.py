@@ -1,4 +1,4 @@
-"""The two agents: the paper's, which sees features, and the few-shot one, which sees heat maps."""
+"""The agents: the paper's, which sees averaged features or a grid of them, and the few-shot one."""
 
 from __future__ import annotations
 
@@ -15,11 +15,12 @@ from rayjam.localization.annotations import Photo
 from rayjam.localization.backbone import Backbone
 from rayjam.localization.boxes import ACTIONS
 from rayjam.localization.cache import FeatureCache
+from rayjam.localization.grid_view import GridScene, projected_maps
 from rayjam.localization.heat_view import VIEW_CHANNELS, HeatScene
 from rayjam.localization.losses import joint_loss, map_loss
-from rayjam.localization.networks import policy_weights
+from rayjam.localization.networks import layer_weights, policy_weights
 from rayjam.localization.pooling import CropScene, PooledScene
-from rayjam.localization.search import Scene
+from rayjam.localization.search import Scene, Search
 from rayjam.localization.tasks import Catalogue
 from rayjam.meta import Batch, Weights
 
@@ -28,6 +29,8 @@ class Agent:
     """The paper's agent. Its views do not depend on its weights, and it adapts by gradient steps alone."""
 
     views_follow_weights = False
+    images_per_pass = 16
+    """How many images `predict` searches side by side."""
 
     def __init__(self, config: LocalizationConfig) -> None:
         self.config, self.device = config, torch.device(config.device)
@@ -63,6 +66,34 @@ class Agent:
         return joint_loss(weights, target, batch, self.config.learning)
 
 
+class GridAgent(Agent):
+    """The paper's agent with the grid view. Its loss looks again, so that gradients reach the projection."""
+
+    views_follow_weights = True
+    images_per_pass = 512  # a scene keeps only the projected maps
+
+    @property
+    def view_size(self) -> int:
+        return self.config.agent.grid_channels * self.config.agent.samples**2 + 4
+
+    def initial_weights(self, generator: torch.Generator) -> Weights:
+        shape = self.config.agent.grid_channels, self.backbone.channels
+        return super().initial_weights(generator) | layer_weights("projection", shape, generator)
+
+    def scene(self, weights: Weights, images: Sequence[Path]) -> GridScene:
+        return GridScene(projected_maps(weights, self.cache, images), self.config.agent)
+
+    def loss(self, weights: Weights, target: Weights, batch: Batch, catalogue: Catalogue) -> Tensor:
+        images, rows = batch["image"].unique(return_inverse=True)
+        paths = [photo.path for photo in catalogue.photos(images.tolist())]
+        search = Search(rows, batch["box"], batch["state"][:, self.view_size :])
+        seen = {"state": search.observe(self.scene(weights, paths))}
+        if not self.config.learning.all_actions:
+            after = search.step(batch["action"], self.config.search)
+            seen["next_state"] = after.observe(self.scene(target, paths))
+        return super().loss(weights, target, batch | seen, catalogue)
+
+
 class HeatAgent(Agent):
     """Fits a category by ridge regression, and searches maps that are made from the fit's heat."""
 
@@ -92,4 +123,4 @@ class HeatAgent(Agent):
 
 
 def make_agent(config: LocalizationConfig) -> Agent:
-    return HeatAgent(config) if config.agent.view == "heat" else Agent(config)
+    return {"heat": HeatAgent, "grid": GridAgent}.get(config.agent.view, Agent)(config)

@@ -12,10 +12,11 @@ from rayjam.localization.annotations import Photo
 from rayjam.localization.boxes import WHOLE_IMAGE, iou, padded
 from rayjam.localization.cache import FeatureCache
 from rayjam.localization.metrics import HIT_IOU
-from rayjam.localization.predict import IMAGES_PER_PASS, Detection, Prediction
+from rayjam.localization.predict import Detection, Prediction
 
 Baseline = Callable[[FeatureCache, Sequence[Photo], str, Sequence[Path]], list[Prediction]]
 PROBE_THRESHOLD = 0.5
+IMAGES_PER_PASS = 16
 
 
 def _answer(box: np.ndarray, score: float = 1.0) -> Prediction:

@@ -22,10 +22,11 @@ from rayjam.errors import InputError
 from rayjam.localization.agents import Agent
 from rayjam.localization.annotations import Photo
 from rayjam.localization.boxes import ACTIONS, STOP, padded
+from rayjam.localization.predict import Detection, Prediction
 from rayjam.localization.problem import LocalizationProblem
 from rayjam.localization.search import Search, action_rewards, nearest_truth
 from rayjam.localization.tasks import category_task
-from rayjam.meta import Weights
+from rayjam.meta import OutsidePolicy, Weights
 from rayjam.meta.weights import copied
 
 Info = dict[str, Any]
@@ -92,6 +93,20 @@ class ParallelLocalizationEnv(ParallelEnv):
             infos,
         )
 
+    def play(self, policy: OutsidePolicy) -> list[Prediction]:
+        """Each image's last box, with no regression. It scores 1 if the policy stopped there, else 0."""
+        observations, infos = self.reset()
+        boxes: dict[str, list[Any]] = {agent: [] for agent in self.agents}
+        stopped: dict[str, bool] = {}
+        while acting := self.agents:
+            for agent in acting:
+                boxes[agent].append(infos[agent]["box"])
+            actions = policy(acting, np.stack([observations[agent] for agent in acting]))
+            observations, _, ended, _, infos = self.step(dict(zip(acting, actions.tolist(), strict=True)))
+            stopped |= ended
+        paths = {agent: np.array(path, np.float32) for agent, path in boxes.items()}
+        return [[Detection(path[-1], float(stopped[one]), path, stopped[one])] for one, path in paths.items()]
+
     def _truth(self) -> torch.Tensor:
         return self.truth[self.search.starts // self.stride]
 
@@ -126,13 +141,14 @@ class LocalizationEnv(gymnasium.Env):
 def parallel_env(category: str, config: str = "voc-maml", **overrides: Any) -> ParallelLocalizationEnv:
     """`shots` training-side images of a category, as in `parallel_env("cat", data="VOCdevkit", shots=32)`.
 
-    A heat-map view depends on trained weights: use `policy.problem.environment(weights, task, seed)`.
+    The grid view has an untrained projection, and a heat-map view is refused. For a trained policy's view,
+    use `policy.problem.environment(weights, task, seed)`.
     """
     settings = load_config(config, overrides)
     if not isinstance(settings, LocalizationConfig) or settings.agent.view == "heat":
-        raise InputError(f"{config} must be a localization config with agent.view=pooled or crop")
+        raise InputError(f"{config} must be a localization config with agent.view=grid, pooled or crop")
     problem = LocalizationProblem(settings)
-    return problem.environment({}, category_task(category, "test"), settings.seed)
+    return problem.environment(problem.initial_weights(0), category_task(category, "test"), settings.seed)
 
 
 def gym_env(category: str, config: str = "voc-maml", **overrides: Any) -> LocalizationEnv:

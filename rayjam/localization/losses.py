@@ -18,7 +18,12 @@ _SEEDS = 8
 
 
 def action_loss(weights: Weights, target: Weights, batch: Batch, settings: LearningSettings) -> Tensor:
-    """Eq. 10: the mean of (y - Q(s, a))², where y = r + γ max Q_target(s', ·), or r alone after a stop."""
+    """Eq. 10: the mean of (y - Q(s, a))², where y = r + γ max Q_target(s', ·), or r alone after a stop.
+
+    With `all_actions` the mean is also over the actions that were not taken, and y = r.
+    """
+    if settings.all_actions:
+        return F.mse_loss(action_values(weights, batch["state"]), batch["action_rewards"])
     with torch.no_grad():
         future = action_values(target, batch["next_state"]).amax(1) * (batch["action"] != STOP)
     values = action_values(weights, batch["state"]).gather(1, batch["action"][:, None])[:, 0]

@@ -11,16 +11,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from rayjam.localization.backbone import Backbone
-from rayjam.localization.boxes import WHOLE_IMAGE, widened
+from rayjam.localization.boxes import widened
 from rayjam.localization.images import read_image, square_pixels
+from rayjam.localization.search import whole_image_starts
 
 VIEW_LENGTH = 2.5
 """Views are scaled to this length, so that one learning rate suits every backbone."""
 _CROPS_PER_PASS = 16
-
-
-def _whole_image_starts(images: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    return torch.tensor(WHOLE_IMAGE, device=device).expand(images, 1, 4), torch.ones(images, 1, device=device)
 
 
 class PooledScene:
@@ -51,7 +48,7 @@ class PooledScene:
         return F.normalize(sums, dim=1) * VIEW_LENGTH
 
     def starts(self) -> tuple[Tensor, Tensor]:
-        return _whole_image_starts(self.count, self.table.device)
+        return whole_image_starts(self.count, self.table.device)
 
 
 class CropScene:
@@ -77,4 +74,4 @@ class CropScene:
         return F.normalize(torch.cat(means), dim=1) * VIEW_LENGTH
 
     def starts(self) -> tuple[Tensor, Tensor]:
-        return _whole_image_starts(len(self.pictures), self.backbone.device)
+        return whole_image_starts(len(self.pictures), self.backbone.device)

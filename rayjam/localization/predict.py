@@ -17,7 +17,6 @@ from rayjam.localization.networks import action_values, box_offsets
 from rayjam.localization.search import Scene, Search
 from rayjam.meta import Weights
 
-IMAGES_PER_PASS = 16
 SAME_INSTANCE_IOU = 0.45
 
 
@@ -44,8 +43,8 @@ Prediction = list[Detection]
 def predict(agent: Agent, weights: Weights, images: Sequence[Path], seed: int = 0) -> list[Prediction]:
     rng = np.random.default_rng(seed)
     predictions = []
-    for first in range(0, len(images), IMAGES_PER_PASS):
-        scene = agent.scene(weights, images[first : first + IMAGES_PER_PASS])
+    for first in range(0, len(images), agent.images_per_pass):
+        scene = agent.scene(weights, images[first : first + agent.images_per_pass])
         predictions += _search_scene(weights, scene, agent.config.search, rng)
     return predictions
 

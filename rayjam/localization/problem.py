@@ -19,11 +19,25 @@ from rayjam.localization import metrics, ridge
 from rayjam.localization.agents import make_agent
 from rayjam.localization.baselines import BASELINES
 from rayjam.localization.dataset import Dataset, open_dataset
-from rayjam.localization.experience import Experience
+from rayjam.localization.experience import Experience, GuidedExplorer, SearchBatch
 from rayjam.localization.networks import action_values
 from rayjam.localization.predict import predict
-from rayjam.localization.tasks import Catalogue, category_task
-from rayjam.meta import Batch, Problem, Role, Scores, Split, Task, Weights, derive_seed
+from rayjam.localization.tasks import Catalogue, Exam, category_task
+from rayjam.meta import (
+    Batch,
+    ClosedFormFit,
+    Learner,
+    OutsidePolicy,
+    Problem,
+    QLearning,
+    Role,
+    Scores,
+    Split,
+    Task,
+    Weights,
+    derive_seed,
+)
+from rayjam.meta.rollout import start_rollout
 
 if TYPE_CHECKING:
     from gymnasium import spaces
@@ -50,6 +64,11 @@ class LocalizationProblem(Problem[LocalizationConfig]):
     @cached_property
     def catalogue(self) -> Catalogue:
         return Catalogue(self.config, self._dataset or open_dataset(self.config.data, self.config.test_share))
+
+    @cached_property
+    def learner(self) -> Learner:
+        """Only the heat view has anything to fit."""
+        return ClosedFormFit(self) if self.config.agent.view == "heat" else QLearning(self)
 
     def check(self) -> None:
         for name in self.config.categories.test:
@@ -85,16 +104,38 @@ class LocalizationProblem(Problem[LocalizationConfig]):
     def stream(self, task: Task, seed: int, role: Role) -> Experience:
         images = self.catalogue.query(task, seed) if role == "query" else self.catalogue.draw(task, seed)[0]
         steps = 1 if role == "online" else self.config.learning.steps
-        return Experience(
-            self.agent, self.catalogue, images, task["category"], steps, derive_seed(seed, role)
-        )
+        if self.config.agent.view == "grid":
+            images = sorted(images)  # the loss's order, so that both use one stack of maps
+        rng = np.random.default_rng(derive_seed(seed, role))
+        env = SearchBatch(self.agent, self.catalogue, images, task["category"], rng)
+        return Experience(env, start_rollout(self, env, GuidedExplorer(env, rng)), steps)
 
     def loss(self, weights: Weights, target: Weights, batch: Batch) -> Tensor:
         return self.agent.loss(weights, target, batch, self.catalogue)
 
     def score(self, weights: Weights, task: Task, seed: int) -> Scores:
-        exam = self.catalogue.exam(task, seed)
+        return self._score_on(self.catalogue.exam(task, seed), weights, task, seed)
+
+    def score_afresh(self, weights: Weights, task: Task, seed: int, repeat: int) -> Scores:
+        """The test images are fixed, so another seed would score them again."""
+        return self._score_on(self.catalogue.spare(task, seed, repeat), weights, task, seed)
+
+    def _score_on(self, exam: Exam, weights: Weights, task: Task, seed: int) -> Scores:
         predictions = predict(self.agent, weights, [photo.path for photo in exam.photos], seed)
+        return metrics.score(predictions, exam, task["category"])
+
+    def score_outside(self, policy: OutsidePolicy, task: Task, seed: int) -> Scores:
+        from rayjam.localization.environments import ParallelLocalizationEnv
+
+        exam, weights, count = (
+            self.catalogue.exam(task, seed),
+            self.initial_weights(0),
+            self.agent.images_per_pass,
+        )
+        predictions = []
+        for first in range(0, len(exam.photos), count):
+            photos = exam.photos[first : first + count]
+            predictions += ParallelLocalizationEnv(self.agent, weights, photos, task["category"]).play(policy)
         return metrics.score(predictions, exam, task["category"])
 
     def baselines(self) -> Sequence[str]:
@@ -140,3 +181,6 @@ class LocalizationProblem(Problem[LocalizationConfig]):
 
     def action_logits(self, weights: Weights, observations: Tensor) -> Tensor:
         return _GREEDY * action_values(weights, observations)
+
+    def action_values(self, weights: Weights, observations: Tensor) -> Tensor:
+        return action_values(weights, observations)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from rayjam.config.localization import SearchSettings
-from rayjam.localization.boxes import ACTIONS, STOP, iou, move
+from rayjam.localization.boxes import ACTIONS, STOP, WHOLE_IMAGE, iou, move
 
 _GAIN_SCALE = 10
 
@@ -26,6 +26,11 @@ class Scene(Protocol):
 
     def starts(self) -> tuple[Tensor, Tensor]:
         """Where searches begin, (images, starts, 4), and the promise of each, from 0 to 1."""
+
+
+def whole_image_starts(images: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """`Scene.starts` as in the paper: one search an image, from its whole."""
+    return torch.tensor(WHOLE_IMAGE, device=device).expand(images, 1, 4), torch.ones(images, 1, device=device)
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from rayjam.errors import InputError
 from rayjam.localization.annotations import Photo
 from rayjam.localization.dataset import Dataset, lot
 from rayjam.meta import Split, Task, derive_seed
+
+MIN_SPARE_IMAGES = 10
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,14 @@ class Exam:
 
 def category_task(category: str, split: Split) -> Task:
     return {"name": category, "category": category, "split": split}
+
+
+@cache  # once, not for each repeat
+def _warn_of_few_spare(category: str, count: int) -> None:
+    logging.getLogger(__name__).warning(
+        f"'{category}' has {count} training images besides the examples, so the check of the adapted policy "
+        "includes the examples, which flatters it. Label more images, or lower shots"
+    )
 
 
 class Catalogue:
@@ -138,6 +149,20 @@ class Catalogue:
         rest = [photo for photo in photos if not photo.boxes(category)]
         sample = sorted(rest, key=lambda photo: lot(photo, "order"))[: self.config.negatives]
         return Exam(showing + sample, [1.0] * len(showing) + [len(rest) / len(sample) for _ in sample])
+
+    def spare(self, task: Task, seed: int, repeat: int) -> Exam:
+        """The category's training-side images that are no examples, shared out among `adapt.checks` repeats.
+
+        Too few cannot tell two policies apart. Then every repeat has them all, and the examples too.
+        """
+        examples, others = self.draw(task, seed)
+        parts = self.config.adapt.checks
+        if len(others) < MIN_SPARE_IMAGES:
+            _warn_of_few_spare(task["category"], len(others))
+            chosen = others + examples
+        else:
+            chosen = others[repeat % min(parts, len(others)) :: parts]
+        return Exam(self.photos(chosen), [1.0] * len(chosen))
 
     def needed(self, split: Split) -> list[Photo]:
         """Every image that the split's tasks can touch. It also finds each task that cannot be run."""

@@ -81,7 +81,8 @@ class Curves(Settings):
 
     name: str = "adaptation"
     title: str = "Adapting to the held-out tasks"
-    series: Literal["rewards", "losses"] = "rewards"
+    series: str = "rewards"
+    """`rewards`, `losses`, or a metric, which is drawn at `adapt.scored_steps` on a logarithmic axis."""
     x_label: str = "step on the held-out task"
     y_label: str = "reward"
     scale: tuple[str, str] | None = None

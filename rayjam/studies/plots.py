@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from rayjam.studies.design import Curves
+from rayjam.studies.raw import SERIES
 from rayjam.studies.results import Results
 from rayjam.studies.statistics import Estimate, estimate
 
@@ -53,6 +54,9 @@ def plot_curves(results: Results, curves: Curves) -> Figure | None:
         panel.set_title(f"{axis.label}: {axis.points[point].value}" * bool(axis.label), fontsize=10, **PLAIN)
         panel.set_xlabel(curves.x_label, **PLAIN)
         panel.set_yscale("log" if curves.logarithmic else "linear")
+        if curves.series not in SERIES:
+            panel.set_xscale("symlog", linthresh=1, linscale=0.5)  # step 0 has no logarithm
+            panel.xaxis.set_major_formatter("{x:g}")
         panel.margins(x=0)
     panels[0].set_ylabel(curves.y_label, **PLAIN)
     _legend(figure, lines)
@@ -154,9 +158,11 @@ def _curves_at(panel: Any, results: Results, curves: Curves, point: int) -> dict
     for label in results.labels:
         style, found = _style(results, label) | {"marker": ""}, results.curves(label, curves.series, point)
         if found is not None:
-            found = found.thinned(CURVE_POINTS)
+            steps = found.steps
+            if curves.series in SERIES:
+                found = found.thinned(CURVE_POINTS)
+                steps = found.steps - (np.diff(found.steps, prepend=0) - 1) / 2  # the middle of each stretch
             scale = results.ratio(label, *curves.scale, point) if curves.scale else 1
-            steps = found.steps - (np.diff(found.steps, prepend=0) - 1) / 2  # the middle of each stretch
             value, low, high = _spread([estimate(one * scale) for one in np.moveaxis(found.values, -1, 0)])
             (lines[label],) = panel.plot(steps, value, **style)
             low = np.maximum(low, value / 3) if curves.logarithmic else low

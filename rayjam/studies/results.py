@@ -33,7 +33,9 @@ class Results:
 
     def curves(self, subject: str, series: str, point: int = 0) -> Series | None:
         """Values of the shape (seeds, tasks, steps), or None for a subject that does not adapt by steps."""
-        found = [one.curves[series] for one in self.measured.get((point, subject), [])]
+        found = [
+            one.curves[series] for one in self.measured.get((point, subject), []) if series in one.curves
+        ]
         steps = min((one.steps for one in found), key=len, default=np.zeros(0))
         if not len(steps):
             return None

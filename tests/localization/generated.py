@@ -156,5 +156,6 @@ def tiny_overrides(folder, vgg=False):
         "meta.tasks_per_iteration": 2,
         "meta.group_size": 1,
         "meta.online_steps": 8,
+        "adapt.batch_size": 32,
         "adapt.steps": 8 if vgg else 0,
     }

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from rayjam.cli import app
 from rayjam.localization.boxes import iou
+from rayjam.policy import load_policy
 from rayjam.policy.registry import shipped_policies
 from tests.localization.conftest import train
 from tests.localization.generated import picture, write_photos
@@ -111,5 +112,5 @@ def test_the_shipped_agent_is_small_and_is_the_preset():
 
     folder, preset = shipped_policies()["voc-fewshot"], load_config("voc-fewshot")
     assert sum(path.stat().st_size for path in folder.iterdir()) < 2_000_000
-    saved = json.loads((folder / "policy.json").read_text())["config"]
-    assert saved == preset.model_dump(mode="json", exclude=preset.service_keys())
+    saved = load_policy(folder).config
+    assert saved.model_dump(exclude=preset.service_keys()) == preset.model_dump(exclude=preset.service_keys())

@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 
@@ -88,9 +89,14 @@ def test_the_few_shot_agent_finds_unseen_colours(trained, tmp_path):
     assert max(report["before"]["accuracy"], report["baselines"]["centre-box"]["accuracy"]) < 0.7
 
 
-def test_the_papers_agent_learns_a_category_from_scratch(configure):
+@pytest.mark.parametrize(("view", "all_actions"), [("grid", True), ("pooled", True), ("pooled", False)])
+def test_the_papers_agent_learns_a_category_from_scratch(configure, view, all_actions):
     config = configure(
         "voc-scratch",
+        agent__view=view,
+        learning__all_actions=all_actions,
+        learning__gamma=0 if all_actions else 0.3,
+        adapt__batch_size=32,
         iterations=0,
         shots=12,
         task="cyan",
@@ -102,16 +108,34 @@ def test_the_papers_agent_learns_a_category_from_scratch(configure):
     assert report["mean_iou"] > report["baselines"]["centre-box"]["mean_iou"] > report["before"]["mean_iou"]
 
 
-def test_crop_features_are_a_setting(configure):
-    report = evaluate(
-        train(configure("voc-maml", agent__view="crop", iterations=1, negatives=2, task="cyan")),
-        compare=False,
+def test_crop_features_are_a_setting_that_learns(configure):
+    policy = train(
+        configure("voc-scratch", agent__view="crop", iterations=0, negatives=2, task="cyan", adapt__steps=40)
     )
-    assert 1 <= report["steps"] <= 40 and report["mean_iou"] > 0
+    weights, curve = policy.adapted_weights(task := policy.problem.tasks("test")[0], 0)
+    assert np.mean(curve.losses[-5:]) < 0.8 * np.mean(curve.losses[:5])
+    assert policy.problem.score(weights, task, 0).metrics["mean_iou"] > 0
+
+
+def test_a_policy_saved_before_the_grid_view_keeps_its_settings(configure, tmp_path):
+    old = {"learning__all_actions": False, "learning__partway_starts": 0, "meta__learn_inner_lr": False}
+    policy = train(configure("voc-maml", agent__view="pooled", **old))
+    policy.save(tmp_path)
+    saved = json.loads((tmp_path / "policy.json").read_text())
+    config = saved["config"]
+    del (
+        config["agent"]["grid_channels"],
+        config["learning"]["all_actions"],
+        config["learning"]["partway_starts"],
+    )
+    (tmp_path / "policy.json").write_text(json.dumps(saved))
+    assert evaluate(load_policy(tmp_path)) == evaluate(policy)
 
 
 def test_the_pool_gives_each_colour_its_own_slot(configure):
-    policy = train(configure("voc-pool", iterations=10, meta__pool_spacing=0.15))
+    policy = train(
+        configure("voc-pool", iterations=10, meta__pool_size=10, meta__pool_spacing=0.15, meta__pool_warmup=0)
+    )
     tasks = policy.problem.tasks("train")
     slots = [{policy.pool.match(policy.problem, task, seed) for seed in range(3)} for task in tasks]
     assert len(set.union(*slots)) == sum(map(len, slots)) >= len(tasks)
@@ -121,7 +145,7 @@ def test_examples_queries_and_validation_images_are_apart(configure):
     problem = make_problem(configure())
     catalogue = problem.catalogue
     for seed in range(5):
-        seen = [set(problem.stream(TASK, seed, role).paths) for role in ("support", "online", "query")]
+        seen = [set(problem.stream(TASK, seed, role).env.paths) for role in ("support", "online", "query")]
         assert seen[0] == seen[1] and len(seen[0]) == 3 and not seen[0] & seen[2]
     training = set(catalogue.needed("train"))
     assert not any(photo.boxes(name) for photo in training for name in HELD_OUT)
@@ -162,7 +186,7 @@ def test_predictions_are_unchanged_without_the_test_labels(world, configure, tra
 
 @pytest.mark.parametrize(("action", "steps", "refined"), [(STOP, 1, True), (4, 40, False)])
 def test_only_a_stop_is_followed_by_regression(configure, action, steps, refined):
-    problem = make_problem(configure("voc-maml"))
+    problem = make_problem(configure("voc-maml", search__refine_timeouts=False))
     weights = problem.initial_weights(0)
     weights["action.1.bias"][action], weights["regression.2.bias"][2:] = 100, -3
     ((found,),) = predict(problem.agent, weights, [problem.catalogue.dataset.test[0].path])
@@ -195,6 +219,7 @@ def test_a_flat_folder_with_its_own_names_trains_and_draws(configure, tmp_path):
         ({"shots": 13}, "'cyan' needs 13 labelled images"),
         ({"categories__train": ["cyan"]}, "'cyan' is listed twice"),
         ({"agent__view": "pooled"}, "search.starts"),
+        ({"learning__all_actions": True}, "gamma above 0"),
     ],
 )
 def test_bad_settings_are_named(configure, changes, message):

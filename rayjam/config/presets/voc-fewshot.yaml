@@ -1,4 +1,4 @@
-description: "Recommended for localization: a meta-trained heat-map agent on DINOv2-small"
+description: "Recommended for localization: a meta-learnt ridge solver on DINOv2-small, with a box search"
 # Chosen by training on nine of the training categories and scoring on the other five.
 problem: localization
 workers: 2

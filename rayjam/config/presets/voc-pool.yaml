@@ -1,5 +1,6 @@
-description: The localization paper's method, with a pool of ten MAML initialisations
+description: The localization paper's method, with a pool of up to ten MAML initialisations
 extends: voc-maml
 meta:
   pool_size: 10  # [paper]
   pool_spacing: 0.6  # [ours] examples lie about 0.3 from their own category, and 0.75 from the next
+  pool_warmup: 0.6  # [ours]
