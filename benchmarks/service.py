@@ -57,7 +57,7 @@ def driver_seconds_per_group(built: MetaAlgorithm) -> tuple[float, float]:
     broadcast, groups = built.trainer.plan(iteration_tasks(built.trainer.problem, 0))
     result = run_group(built.trainer.problem, broadcast, groups[0])
     with patch("rayjam.rllib.algorithm.GroupWork", lambda *payload: lambda group: (payload, result)[1]):
-        whole, main = seconds_per_call(built.update, 9), median_seconds(built.update, 9, time.thread_time)
+        whole, main = seconds_per_call(built.step, 9), median_seconds(built.step, 9, time.thread_time)
     return whole / len(groups), main / len(groups)
 
 
@@ -65,15 +65,15 @@ def runners(config: RunConfig) -> list[Result]:
     trainer, tasks = Trainer(make_problem(config)), [{"index": 0}] * config.meta.tasks_per_iteration
     bare = seconds_per_call(lambda: trainer.step(tasks), 31)
     with algorithm(config, workers=0) as built:
-        inside = seconds_per_call(built.update, 31)
+        inside = seconds_per_call(built.step, 31)
     task_seconds = seconds_per_call(lambda: trainer.step(tasks * 8)) / (8 * len(tasks))
 
     size = math.ceil(GROUP_SECONDS / task_seconds)
     heavy = override(config, {"meta.group_size": size, "meta.tasks_per_iteration": 4 * size})
     with algorithm(heavy, workers=1) as built:
-        one = median_seconds(built.update, 7)
+        one = median_seconds(built.step, 7)
     with algorithm(heavy, workers=2) as built:
-        two = median_seconds(built.update, 7)
+        two = median_seconds(built.step, 7)
         built.switch_to(override(config, {"workers": 2, "meta.tasks_per_iteration": LARGE_CLUSTER}))
         cost, main = driver_seconds_per_group(built)
     megabytes = sum(part.nbytes for part in trainer.pool.slots[0].values()) / 1e6

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from rayjam.config.effects import repeated_steps
 from rayjam.config.loading import layers_of, merge
-from rayjam.config.run import Included, Layer, RunConfig
+from rayjam.config.run import STOCK_PPO, Included, Layer, RunConfig
 from rayjam.config.saved_scenarios import for_editing
 from rayjam.config.scenario import Scenario
 from rayjam.config.scenario_changes import SCENARIOS, changed
@@ -111,7 +111,7 @@ class JammingConfig(RunConfig):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         for name in self.baselines:
-            if name not in RULES and ":" not in name:
+            if name not in (*RULES, STOCK_PPO) and ":" not in name:
                 raise ValueError(f"baselines: unknown baseline '{name}'{suggestion(name, RULES)}")
         if self.agent.export_pair >= self.scenario.pairs:
             raise ValueError(f"agent.export_pair must be below the {self.scenario.pairs} pairs")

@@ -14,6 +14,7 @@ PRESETS = Path(__file__).parent / "presets"
 CONFIG_TYPES = {
     "jamming": "rayjam.config.jamming:JammingConfig",
     "localization": "rayjam.config.localization:LocalizationConfig",
+    "rllib": "rayjam.config.any_env:EnvConfig",
 }
 
 Data = dict[str, Any]
@@ -114,7 +115,12 @@ def _merged(model: type[RunConfig], layers: list[Layer]) -> Data:
     for layer in layers:
         kept = {key: value for key, value in data.items() if key not in model.whole & set(layer.data)}
         own = {key: value for key, value in layer.data.items() if _head(key) not in model.includes}
-        data = merge(kept, _shallowest_first(own))
+        own = _shallowest_first(own)
+        data = merge(kept, {key: value for key, value in own.items() if _head(key) not in model.mergers})
+        for key, value in own.items():
+            head, _, inside = str(key).partition(".")
+            if head in model.mergers:
+                data[head] = model.mergers[head](data.get(head), inside, value)
     for key, included in model.includes.items():
         data[key] = included.compose(_included_layers(key, included, layers))
     return data

@@ -34,6 +34,10 @@ class Included(NamedTuple):
     """The value as it is written into a file that a person may edit."""
 
 
+Merger = Callable[[Any, str, Any], Any]
+"""From a key's earlier value, the dotted place inside it, and the value for that place, to the new value."""
+
+
 class MetaSettings(Settings):
     """The outer loop."""
 
@@ -84,11 +88,14 @@ class MetaSettings(Settings):
 class PPOSettings(Settings):
     """What `rayjam.meta.PPO` needs besides the `meta` and `adapt` settings."""
 
-    discount: float = Field(0.99, ge=0, lt=1)
-    gae_lambda: float = Field(0.9, ge=0, le=1)
+    discount: float = Field(0.98, ge=0, lt=1)
+    gae_lambda: float = Field(0.97, ge=0, le=1)
     clip: float = Field(0.2, gt=0, lt=1)
-    entropy: float = Field(0.01, ge=0)
+    entropy: float = Field(0.0, ge=0)
     """The weight of the entropy bonus."""
+    exploration: float = Field(0.01, ge=0, lt=1)
+    """The loss keeps each legal action's probability above this share of an even one. Unlike the entropy
+    bonus it lets none die out, so a new task can still find an action that no training task rewarded."""
     advantage_floor: float = Field(1e-3, gt=0)
     """Advantages are divided by their standard deviation plus this, so that mere noise stays small."""
 
@@ -123,8 +130,8 @@ class AdaptSettings(Settings):
 class StockPPOSettings(Settings):
     """The `ppo` baseline: stock RLlib PPO, with one policy for all agents, on the training tasks."""
 
-    agent_steps: int = Field(200_000, ge=1, le=10**10)
-    """The experience that it trains on, summed over the agents."""
+    agent_steps: int | None = Field(None, ge=1, le=10**10)
+    """The experience that it trains on, over all agents. Null means as much as this config's own training."""
     training: dict[str, JsonValue] = Field(default_factory=dict)
     """Keywords of `PPOConfig.training`, laid over ours."""
 
@@ -137,6 +144,8 @@ class RunConfig(ServiceSettings):
     """Keys that set what a policy is tested on; a comparison wants them equal for all its subjects."""
     whole: ClassVar[set[str]] = set()
     """Keys whose mapping replaces the earlier one, where others merge with it."""
+    mergers: ClassVar[dict[str, Merger]] = {}
+    """Keys that merge in a way of their own."""
     baseline_presets: ClassVar[dict[str, str]] = {}
     """Each baseline's name, with the preset that `rayjam evaluate NAME` scores it under."""
 

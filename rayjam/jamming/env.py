@@ -66,7 +66,7 @@ class JammingEnv(ParallelEnv):
             self._rng = np.random.default_rng(seed)
         self._start(int(self._rng.integers(2**63)) if seed is None else seed)
         self.agents = list(self.possible_agents)
-        return dict(zip(self.agents, self._observe(), strict=True)), {name: {} for name in self.agents}
+        return dict(zip(self.agents, self._observe(), strict=True)), self._infos()
 
     def step(self, actions: Mapping[str, int]) -> tuple[dict, dict, dict, dict, dict]:
         names = self.agents
@@ -89,12 +89,20 @@ class JammingEnv(ParallelEnv):
             dict(zip(names, rewards, strict=True)),
             dict.fromkeys(names, False),
             dict.fromkeys(names, over),
-            {name: {} for name in names},
+            self._infos(),
         )
 
     def render(self) -> np.ndarray | None:
         """The map and the spectrum waterfall as (height, width, 3) bytes."""
         return self._recording.frame(self.world) if self._recording else None
+
+    def _infos(self) -> dict[str, dict[str, np.ndarray]]:
+        """`mean_action`: the share of a pair's neighbours on each channel, in the first level's places."""
+        channels, shares = (part[0] for part in self.world.readings.mean_actions())
+        means = np.zeros((len(channels), self.world.spec.idle_choice + self._agent.idle), np.float32)
+        pairs, places = shares.nonzero()
+        means[pairs, channels[pairs, places]] = shares[pairs, places]
+        return {name: {"mean_action": row} for name, row in zip(self.possible_agents, means, strict=True)}
 
     def _start(self, seed: int) -> None:
         senses_energy = self._agent.observation == "sensing"
@@ -122,6 +130,7 @@ def parallel_env(
     Action: a channel from 0, plus the channels × the place of a power level if there are several; and with
     `idle=True` one more, which sends nothing.
     Reward: the share of the slot delivered, 0 to 1, unless `reward` says otherwise.
+    Info: `mean_action`, the share of its neighbours that announced each channel.
 
     `scenario` is a name or a YAML file, and `task` places the jammers. The keywords `observation`,
     `mean_action`, `reading_ages`, `idle` and `reward` are as under a config's `agent`; any other changes the

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from rayjam.config import Domain, Space, import_object, override
 from rayjam.config.jamming import JammingConfig, vary
+from rayjam.config.run import STOCK_PPO
 from rayjam.config.scenario import Scenario
 from rayjam.jamming.agents.network import Network, boltzmann_logits
 from rayjam.jamming.agents.per_pair import PerPairNetwork
@@ -61,8 +62,7 @@ class JammingProblem(Problem[JammingConfig]):
 
     def check(self) -> None:
         check_scenario(self.config.scenario)
-        for name in self.config.baselines:
-            rule_class(name)
+        self.baselines()
         if ":" in self.config.agent.reward:
             import_object(self.config.agent.reward)
 
@@ -119,7 +119,10 @@ class JammingProblem(Problem[JammingConfig]):
         return score_episode(world, lambda: world.spec.split(policy(names, observe())[None]))
 
     def baselines(self) -> Sequence[str]:
-        return [name for name in self.config.baselines if rule_class(name).fits(self.config.scenario)]
+        scenario = self.config.scenario
+        return [
+            name for name in self.config.baselines if name == STOCK_PPO or rule_class(name).fits(scenario)
+        ]
 
     def score_baseline(self, name: str, task: Task, seed: int) -> Scores:
         scenario = self._scenario(task)

@@ -153,6 +153,10 @@ class Problem(ABC, Generic[ConfigT]):
         """One agent's observation and action spaces in `environment`."""
         raise InputError(f"{type(self).__name__} has no environment view")
 
+    def outside_spaces(self) -> set[tuple[int, int]]:
+        """Other numbers of inputs and of actions that a stock policy may have: it reads the leading ones."""
+        return set()
+
     def environment(self, weights: Weights, task: Task, seed: int) -> ParallelEnv:
         """The task as a PettingZoo environment whose observations `action_logits` reads."""
         raise InputError(f"{type(self).__name__} has no environment view")

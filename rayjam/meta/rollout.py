@@ -45,8 +45,8 @@ class BatchedEnv(ABC):
         """`actions` is (environments, agents), with -1 for an agent that is not asked to act."""
 
     def agent_observations(self, index: int) -> dict[Any, Any]:
-        """One copy's latest observations, by agent, for RLlib's episode callbacks. None stands for any."""
-        return dict.fromkeys(self.agents)
+        """One copy's latest observations, by agent, for RLlib's episode callbacks; by default empty."""
+        return dict.fromkeys(self.agents, np.zeros(0, np.float32))
 
     def agent_infos(self, index: int) -> dict[Any, Any]:
         return {}

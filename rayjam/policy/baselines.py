@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self
 
 from rayjam.config import DEFAULT_PRESET, Overrides, RunConfig, load_config, override, parse_overrides
 from rayjam.config.run import STOCK_PPO
+from rayjam.errors import InputError
 from rayjam.meta import Problem, Scores, Task
 from rayjam.policy.registry import baseline_presets, is_rllib_checkpoint, make_problem, stock
 
@@ -16,6 +17,8 @@ class StockPolicy(Protocol):
     """`rayjam.rllib.stock.StockPolicy`."""
 
     def score(self, problem: Problem, task: Task, seed: int) -> Scores: ...
+
+    def check(self, problem: Problem) -> None: ...
 
     def save(self, folder: Path) -> None: ...
 
@@ -40,6 +43,8 @@ class Baseline:
 
     def ready(self) -> Self:
         """With whatever it has to learn first. `ppo` trains here, and needs Ray for that."""
+        if self.stock_policy:
+            self.stock_policy.check(self.problem)
         if self.name != STOCK_PPO or self.stock_policy:
             return self
         return replace(self, stock_policy=stock("train_ppo")(self.config))
@@ -74,4 +79,6 @@ def _config(default: str | Mapping[str, Any], overrides: Overrides) -> RunConfig
         return load_config(changes.pop("extends"), changes)
     if "problem" in changes and (not default or changes["problem"] != load_config(default).problem):
         return load_config({}, changes)
+    if not default:
+        raise InputError("the checkpoint names no environment: add extends=PRESET or extends=FILE")
     return load_config(default, changes)

@@ -38,8 +38,9 @@ def stock(name: str) -> Any:
 
 
 def is_rllib_checkpoint(source: str | Path) -> bool:
-    """Whether it is a folder that `save_to_path` wrote, for an Algorithm or for an RLModule."""
-    return os.path.isfile(Path(source).expanduser() / RLLIB_CHECKPOINT_MARK)  # noqa: PTH113
+    """Whether a stock Algorithm's or RLModule's `save_to_path` wrote it. Ours also hold a `policy`."""
+    folder = os.path.expanduser(source)  # noqa: PTH111  # pathlib would raise for a word that is too long
+    return os.path.isfile(f"{folder}/{RLLIB_CHECKPOINT_MARK}") and not Path(folder, "policy").is_dir()  # noqa: PTH113
 
 
 def shipped_policies() -> dict[str, Path]:

@@ -1,7 +1,9 @@
 """The engine as RLlib sees it: an Algorithm, its EnvRunner and Learner, an RLModule and environments."""
 
-from rayjam.rllib.algorithm import MetaAlgorithm, MetaConfig, bundles
-from rayjam.rllib.environment import ProblemEnv, register_environments
+from rayjam.rllib.adapters import ProblemEnv
+from rayjam.rllib.algorithm import MetaAlgorithm
+from rayjam.rllib.config import MetaConfig, bundles
+from rayjam.rllib.environment import register_environments
 from rayjam.rllib.module import ProblemModule, module_spec
 
 __all__ = [

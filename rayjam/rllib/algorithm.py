@@ -1,68 +1,31 @@
 """The outer loop as an RLlib Algorithm: draw tasks, send them out in groups, apply their gradients."""
 
-from typing import Any, Self
+import tempfile
+from collections import deque
+from pathlib import Path
+from statistics import fmean
+from typing import Any
 
+from pyarrow import fs
 from ray.rllib.algorithms.algorithm import Algorithm
-from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
-from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+from ray.rllib.core import DEFAULT_AGENT_ID, DEFAULT_MODULE_ID
+from ray.rllib.utils import metrics as keys
+from ray.rllib.utils.metrics.metrics_logger import MetricsLogger
 from ray.tune import PlacementGroupFactory
-from ray.util.debug import log_once
 
+from rayjam import ray_private
 from rayjam.config import RunConfig
 from rayjam.meta import Split, Trainer
 from rayjam.policy import Policy, evaluate
+from rayjam.rllib.config import MetaConfig
 from rayjam.rllib.learner import MetaLearner
-from rayjam.rllib.module import module_spec
-from rayjam.rllib.problems import config_from, problem_from, spaces_of
-from rayjam.rllib.runner import GroupWork, Runners, TaskRunner
+from rayjam.rllib.runner import GroupWork
+from rayjam.rllib.runners import Runners
 from rayjam.rllib.spaces import iteration_tasks
-
-# The driver and its runners take turns, so N runners and their driver fit N CPUs.
-DRIVER_CPUS, RUNNER_CPUS = 0.01, 0.99
+from rayjam.rllib.vector_env import Sampled
 
 
-def bundles(config: RunConfig) -> list[dict[str, float]]:
-    """The resources of the driver, then of each runner."""
-    cpus = [DRIVER_CPUS, *[RUNNER_CPUS] * config.workers] if config.workers else [1.0]
-    if config.device == "cpu":
-        return [{"CPU": share} for share in cpus]
-    gpus = min(1.0, int(1000 * config.gpus / len(cpus)) / 1000)  # rounded down, so that the shares fit
-    return [{"CPU": share, "GPU": gpus} for share in cpus]
-
-
-class MetaConfig(AlgorithmConfig):
-    """`MetaConfig().of(load_config("mmfq")).build_algo()`."""
-
-    def __init__(self, algo_class: type | None = None) -> None:
-        algo_class = algo_class or MetaAlgorithm
-        super().__init__(algo_class=algo_class)
-        self.run = ""
-        """The run's config, as JSON."""
-        self.env_runner_cls = TaskRunner
-        self.num_env_runners = 0
-        self.log_sys_usage = False
-        self.max_num_env_runner_restarts = -1
-        self._dont_auto_sync_env_runner_states = True  # weights travel with the work
-        log_once(f"{algo_class.__name__}_on_new_api_stack")  # spends RLlib's notice about its old one
-
-    def of(self, config: RunConfig) -> Self:
-        self.run = config.model_dump_json()
-        self.observation_space, self.action_space = spaces_of(problem_from(self.run))
-        runner = bundles(config)[-1]
-        return self.env_runners(
-            num_env_runners=config.workers,
-            num_cpus_per_env_runner=runner["CPU"],
-            num_gpus_per_env_runner=runner.get("GPU", 0),
-        )
-
-    def get_default_rl_module_spec(self) -> RLModuleSpec:
-        return module_spec(problem_from(self.run).config)
-
-    def get_default_learner_class(self) -> type[MetaLearner]:
-        return MetaLearner
-
-
-class MetaAlgorithm(Algorithm):
+class MetaAlgorithm(ray_private.WithoutLogFolder, Algorithm):
     """One `training_step` is one outer update."""
 
     config: MetaConfig
@@ -73,13 +36,19 @@ class MetaAlgorithm(Algorithm):
 
     @classmethod
     def default_resource_request(cls, config: Any) -> PlacementGroupFactory:
-        return PlacementGroupFactory(bundles(config_from(config["run"])))
+        whole = (
+            config if isinstance(config, MetaConfig) else cls.get_default_config().update_from_dict(config)
+        )
+        return PlacementGroupFactory(whole.bundles())
 
     def setup(self, config: Any) -> None:
         super().setup(config)
-        remote = self.env_runner_group._worker_manager.actors()
-        # RLlib's own calls drop a dead runner's share, and stall for a minute on an exception.
-        self.runners = Runners(self.env_runner, list(remote.values()))
+        self.runners = self.eval_runners = Runners(
+            self.env_runner, ray_private.remote_runners(self.env_runner_group)
+        )
+        if self.eval_env_runner_group and (remote := ray_private.remote_runners(self.eval_env_runner_group)):
+            self.eval_runners = Runners(self.eval_env_runner or self.env_runner, remote)
+        self._begin_run()
 
     def switch_to(self, config: RunConfig) -> None:
         """Start another run, with the same runners."""
@@ -87,19 +56,67 @@ class MetaAlgorithm(Algorithm):
         self.learner_group = self.config.build_learner_group(
             rl_module_spec=self.config.get_multi_rl_module_spec(spaces=self.env_runner.get_spaces())
         )
+        self._begin_run()
+
+    def _begin_run(self) -> None:
+        self._run, self._is_prepared = self.config.resolved(), False
+        self._episodes: deque[tuple[float, int]] = deque(
+            maxlen=self.config.metrics_num_episodes_for_smoothing
+        )
+        self.env_runner.module = self.learner.module[DEFAULT_MODULE_ID]  # for `get_module`
+
+    @property
+    def learner(self) -> MetaLearner:
+        return next(iter(self.learner_group.foreach_learner(lambda learner: learner))).get()
 
     @property
     def trainer(self) -> Trainer:
-        return self.learner_group._learner.trainer
-
-    def update(self) -> dict[str, float]:
-        """One outer update; returns its mean `loss` and `reward`, where measured."""
-        trainer = self.trainer
-        broadcast, groups = trainer.plan(iteration_tasks(trainer.problem, trainer.iteration))
-        return trainer.apply(self.runners.map(GroupWork(self.config.run, broadcast), groups))
+        return self.learner.trainer
 
     def training_step(self) -> None:
-        self.metrics.log_dict(self.update(), key="train", reduce="mean")
+        """Logs the update's mean `loss` and `reward` under `train`, where measured."""
+        learner = self.learner
+        trainer = learner.trainer
+        if not self._is_prepared:
+            trainer.problem.prepare(["train"])
+            self._is_prepared = True
+        broadcast, groups = trainer.plan(iteration_tasks(trainer.problem, trainer.iteration))
+        results = self.runners.map(GroupWork(self._run, broadcast), groups)
+        # Under `none`, applying is what samples.
+        measured, own = self.env_runner.sample(
+            work=lambda some: trainer.apply(some, learner.apply_gradients), item=results
+        )
+        self.metrics.log_dict(measured, key="train", reduce="mean")
+        if "loss" in measured:
+            self.metrics.log_value(
+                (keys.LEARNER_RESULTS, DEFAULT_MODULE_ID, learner.TOTAL_LOSS_KEY),
+                measured["loss"],
+                reduce="mean",
+            )
+        self._log_sampled([*self.runners.sampled, own])
+
+    def _log_sampled(self, sampled: list[Sampled]) -> None:
+        episodes = [episode for one in sampled for episode in one.episodes]
+        counts = {
+            keys.NUM_ENV_STEPS_SAMPLED: sum(one.env_steps for one in sampled),
+            keys.NUM_AGENT_STEPS_SAMPLED: {DEFAULT_AGENT_ID: sum(one.agent_steps for one in sampled)},
+            keys.NUM_EPISODES: len(episodes),
+        }
+        self.metrics.log_dict(counts, key=keys.ENV_RUNNER_RESULTS, reduce="sum")
+        lifetime = {f"{name}_lifetime": count for name, count in counts.items()}
+        self.metrics.log_dict(lifetime, key=keys.ENV_RUNNER_RESULTS, reduce="lifetime_sum")
+        self._episodes += episodes
+        if self._episodes:
+            returns, lengths = zip(*self._episodes, strict=True)
+            recent = {
+                keys.EPISODE_RETURN_MEAN: fmean(returns),
+                keys.EPISODE_RETURN_MIN: min(returns),
+                keys.EPISODE_RETURN_MAX: max(returns),
+                keys.EPISODE_LEN_MEAN: fmean(lengths),
+            }
+            self.metrics.log_dict(recent, key=keys.ENV_RUNNER_RESULTS, reduce="item")
+        if logged := [one.logged for one in sampled if one.logged]:
+            self.metrics.aggregate(logged, key=keys.ENV_RUNNER_RESULTS)
 
     def current_policy(self) -> Policy:
         """The policy as it stands; later updates change its weights."""
@@ -110,9 +127,32 @@ class MetaAlgorithm(Algorithm):
 
     def score(self, split: Split, compare: bool) -> dict[str, Any]:
         """`rayjam.policy.evaluate`, shared among the runners."""
-        return evaluate(self.current_policy(), split=split, compare=compare, mapper=self.runners.map)
+        return evaluate(self.current_policy(), split=split, compare=compare, mapper=self.eval_runners.map)
+
+    def score_for_rllib(self) -> tuple[dict[str, Any], int, int]:
+        """What `evaluate()` runs: the scores after adapting to each task of `config.split`."""
+        report = self.score(self.config.split, compare=False)
+        scores = {name: value for name, value in report.items() if isinstance(value, float)}
+        logger, sampled = MetricsLogger(root=False), self.eval_runners.sampled
+        logger.log_dict(scores, window=1)
+        logged = [logger.reduce(), *(one.logged for one in sampled if one.logged)]
+        self.metrics.aggregate(logged, key=(keys.EVALUATION_RESULTS, keys.ENV_RUNNER_RESULTS))
+        return scores, sum(one.env_steps for one in sampled), sum(one.agent_steps for one in sampled)
+
+    def save_to_path(
+        self, path: Any = None, *, filesystem: fs.FileSystem | None = None, **kwargs: Any
+    ) -> str:
+        """RLlib's checkpoint, and in it a `policy` folder that every rayjam command opens."""
+        saved = super().save_to_path(path, filesystem=filesystem, **kwargs)
+        filesystem = filesystem or fs.FileSystem.from_uri(str(path or saved))[0]
+        with tempfile.TemporaryDirectory(prefix="rayjam-") as local:
+            self.current_policy().save(local)
+            filesystem.create_dir(f"{saved}/policy")
+            for file in sorted(Path(local).iterdir(), reverse=True):
+                fs.copy_files(str(file), f"{saved}/policy/{file.name}", destination_filesystem=filesystem)
+        return saved
 
     def cleanup(self) -> None:
         if group := getattr(self, "env_runner_group", None):
-            group._worker_manager.clear()  # ends the runners without waiting for a dead one's answer
+            ray_private.end_runners(group)
         super().cleanup()

@@ -1,27 +1,48 @@
 """RLlib's Learner, around the engine's Trainer."""
 
-from typing import Any, NoReturn
+from typing import Any
 
-from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core import COMPONENT_OPTIMIZER, DEFAULT_MODULE_ID
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
+from torch import Tensor
 
-from rayjam.meta import Trainer
-from rayjam.meta.weights import Arrays
+from rayjam.meta import Trainer, Weights
+from rayjam.meta.inner import network_weights
+from rayjam.meta.weights import as_leaves, gradient
 
 
 class MetaLearner(TorchLearner):
-    """Holds the pool's weights and optimisers. Its module acts with the first slot's current weights."""
+    """Holds the pool's weights and optimisers. Its module has the first entry's current weights.
+
+    In training the runners differentiate each task's loss, and `apply_gradients` takes the outer step.
+    `update(batch=...)` takes one on a batch of the problem's own experience, with no inner step.
+    """
 
     def configure_optimizers(self) -> None:
         module = self.module[DEFAULT_MODULE_ID]
         self.trainer = Trainer(module.problem)
-        module.weights = self.trainer.pool.slots[0]
+        module.weights = network_weights(self.trainer.pool.slots[0])
 
-    def compute_loss_for_module(self, **kwargs: Any) -> NoReturn:
-        raise TypeError("runners compute each task's gradient, and `Trainer.apply` takes the outer step")
+    def compute_loss_for_module(self, *, module_id: str, batch: Any, **kwargs: Any) -> Tensor:
+        self._leaves = as_leaves(self.module[module_id].weights)
+        target = network_weights(self.trainer.optimisers[0].target)
+        return self.trainer.problem.learner.loss(self._leaves, target, batch)
 
-    def _get_optimizer_state(self) -> Arrays:
-        return self.trainer.state()
+    def compute_gradients(self, loss_per_module: dict[str, Tensor], **kwargs: Any) -> dict[int, Weights]:
+        return {0: gradient(loss_per_module[DEFAULT_MODULE_ID], self._leaves)}
 
-    def _set_optimizer_state(self, state: Arrays) -> None:
-        self.trainer.load_state(state)
+    def postprocess_gradients(self, gradients_dict: dict[int, Weights]) -> dict[int, Weights]:
+        return gradients_dict
+
+    def apply_gradients(self, gradients_dict: dict[int, Weights]) -> None:
+        """The gradients are keyed by pool entry."""
+        self.trainer.descend(gradients_dict)
+
+    def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        state = super().get_state(*args, **kwargs)
+        return state | {COMPONENT_OPTIMIZER: self.trainer.state()} if COMPONENT_OPTIMIZER in state else state
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        super().set_state({key: part for key, part in state.items() if key != COMPONENT_OPTIMIZER})
+        if COMPONENT_OPTIMIZER in state:
+            self.trainer.load_state(state[COMPONENT_OPTIMIZER])

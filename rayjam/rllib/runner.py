@@ -1,25 +1,26 @@
-"""The task runner, and the driver's way of sharing work among runners that may die."""
+"""The task runner: it steps each task's vector environment, and acts with the RLModule."""
 
 import pickle
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import ray
-from ray.actor import ActorHandle
-from ray.exceptions import ObjectLostError, OutOfMemoryError, RayActorError, RayTaskError
 from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.columns import Columns
 from ray.rllib.env import INPUT_ENV_SPACES
+from ray.rllib.env.env_context import EnvContext
 from ray.rllib.env.env_runner import EnvRunner
+from ray.rllib.utils import force_list
 from ray.rllib.utils.checkpoints import Checkpointable
+from torch import Tensor
 
-from rayjam.meta import Broadcast, Group, GroupResult, run_group
-from rayjam.rllib.problems import problem_from
-
-PATIENCE_SECONDS = 1.0
-"""How long the driver waits on its runners before it looks for restarted ones."""
-LOST: Any = object()
+from rayjam.meta import Broadcast, Group, GroupResult, Problem, Weights, run_group
+from rayjam.meta.rollout import Actor, BatchedEnv, Rollout, hosted_by
+from rayjam.rllib.episodes import EpisodeCallbacks, call_back, wants_runner_events
+from rayjam.rllib.module import BATCHED_OBS, ProblemModule, bare_module
+from rayjam.rllib.problems import problem_from, spaces_of
+from rayjam.rllib.vector_env import Sampled, VectorEnv
 
 
 @dataclass(frozen=True)
@@ -38,19 +39,51 @@ class TaskRunner(EnvRunner, Checkpointable):
 
     def __init__(self, *, config: Any, **kwargs: Any) -> None:
         super().__init__(config=config, **kwargs)
+        self.callbacks = [kind() for kind in force_list(config.callbacks_class)]
+        self.module: ProblemModule | None = None
+        self._has_events = wants_runner_events(config, self.callbacks)
         self._round, self._work = -1, None
 
-    def sample(self, *, work: Any, item: Any, round_number: int) -> Any:
-        """`work(item)`. A round's first copy of the work serves all its items, with what it has loaded."""
-        if round_number != self._round:
-            self._round, self._work = round_number, work
-        return self._work(item)  # type: ignore[misc]
+    def sample(self, *, work: Callable[[Any], Any], item: Any) -> tuple[Any, Sampled]:
+        """`work(item)`, with every rollout that it starts running here."""
+        self._sampled, self._followed = Sampled(), []  # type: ignore[var-annotated]
+        with hosted_by(self._rollout):
+            result = work(item)
+        if self._followed:
+            call_back(
+                self, "on_sample_end", samples=[one for some in self._followed for one in some.episodes]
+            )
+            self._sampled.logged = self.metrics.reduce()
+        return result, self._sampled
 
     @ray.method(enable_task_events=False)
-    def answer(self, work: Any, request: bytes) -> Any:
-        """`sample` at the least cost to the driver: Ray passes bytes as they are, and logs no event."""
+    def answer(self, work: Any, request: bytes) -> tuple[Any, Sampled]:
+        """`sample` at the least cost to the driver: Ray passes bytes as they are, and logs no event.
+
+        A round's first copy of the work serves all its items, with what it has loaded.
+        """
         round_number, item = pickle.loads(request)
-        return self.sample(work=work, item=item, round_number=round_number)
+        if round_number != self._round:
+            self._round, self._work = round_number, work
+        return self.sample(work=self._work, item=item)  # type: ignore[arg-type]
+
+    def _rollout(self, problem: Problem, batched: BatchedEnv, actor: Actor) -> Rollout:
+        if self.module is None or (
+            self.module.problem is not problem and self.module.problem.config != problem.config
+        ):
+            self.module = bare_module(problem.config.model_dump_json())
+        module, self.env = self.module, VectorEnv(batched, self._sampled)
+        if self._has_events:
+            self.env.callbacks = EpisodeCallbacks(self, self.env)
+            self._followed.append(self.env.callbacks)
+            context = EnvContext(getattr(batched, "env_config", {}), self.worker_index or 0)
+            call_back(self, "on_environment_created", env=self.env, env_context=context)
+
+        def network(weights: Weights, observations: Any) -> Tensor:
+            outputs = module.forward_exploration({BATCHED_OBS: observations}, weights=weights)
+            return outputs[Columns.ACTION_DIST_INPUTS]
+
+        return Rollout(self.env, actor, network)
 
     def node(self) -> str:
         return ray.get_runtime_context().get_node_id()
@@ -60,9 +93,12 @@ class TaskRunner(EnvRunner, Checkpointable):
 
     def get_spaces(self) -> dict[str, Any]:
         spaces = (self.config.observation_space, self.config.action_space)
+        if None in spaces:
+            spaces = spaces_of(problem_from(self.config.resolved()))
         return {INPUT_ENV_SPACES: spaces, DEFAULT_MODULE_ID: spaces}
 
     def get_metrics(self) -> dict[str, Any]:
+        """They travel with each result."""
         return {}
 
     def get_state(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
@@ -73,72 +109,3 @@ class TaskRunner(EnvRunner, Checkpointable):
 
     def get_ctor_args_and_kwargs(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return (), {"config": self.config}
-
-
-class Runners:
-    """A `map` over remote runners. Each takes an item when it is free, and a dead one's goes to another.
-
-    While none is alive, as with `workers=0`, the driver's own runner does the work.
-    """
-
-    def __init__(self, local: TaskRunner, remote: Sequence[ActorHandle]) -> None:
-        self._local = local
-        self._idle = deque(remote)
-        self._silent: dict[ray.ObjectRef, ActorHandle] = {}
-        self._round = 0
-        self.progress = (0, 0)
-        """The finished items of the latest `map`, and all of them."""
-
-    def nodes(self) -> set[str]:
-        """Where the driver and the runners are."""
-        calls = [(runner.node.remote(), runner) for runner in self._idle]
-        self._idle.clear()
-        return {self._local.node(), *(self._collect(call, runner) for call, runner in calls)} - {LOST}
-
-    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        self._round += 1
-        waiting, results = deque(range(len(items))), {}
-        running: dict[ray.ObjectRef, tuple[ActorHandle, int]] = {}
-        shared = None
-        try:
-            while waiting or running:
-                self._welcome_back()
-                self.progress = (len(items) - len(waiting) - len(running), len(items))
-                while waiting and self._idle:
-                    shared = shared or ray.put(work)
-                    runner, index = self._idle.popleft(), waiting.popleft()
-                    call = runner.answer.remote(shared, pickle.dumps((self._round, items[index])))
-                    running[call] = runner, index
-                if not running:
-                    index = waiting.popleft()
-                    results[index] = self._local.sample(
-                        work=work, item=items[index], round_number=self._round
-                    )
-                    continue
-                for call in ray.wait(list(running), timeout=PATIENCE_SECONDS)[0]:
-                    runner, index = running.pop(call)
-                    results[index] = self._collect(call, runner)
-                    if results[index] is LOST:
-                        waiting.appendleft(index)
-        finally:
-            self._idle.extend(runner for runner, _ in running.values())
-        self.progress = (len(items), len(items))
-        return [results[index] for index in range(len(items))]
-
-    def _collect(self, call: ray.ObjectRef, runner: ActorHandle) -> Any:
-        """The call's result, or LOST. A runner that died takes no more work until it answers again."""
-        try:
-            result = ray.get(call)
-        except RayTaskError as error:
-            self._idle.append(runner)
-            raise error.cause from error
-        except (RayActorError, ObjectLostError, OutOfMemoryError):
-            self._silent[runner.node.remote()] = runner
-            return LOST
-        self._idle.append(runner)
-        return result
-
-    def _welcome_back(self) -> None:
-        if self._silent:
-            for call in ray.wait(list(self._silent), num_returns=len(self._silent), timeout=0)[0]:
-                self._collect(call, self._silent.pop(call))

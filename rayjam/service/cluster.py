@@ -15,12 +15,9 @@ from urllib.parse import urlsplit
 
 import grpc
 import ray
-from ray._private import ray_constants, ray_logging
-from ray._private.grpc_utils import init_grpc_channel
-from ray._private.services import get_ray_address_from_environment
-from ray._raylet import AuthenticationTokenLoader, GcsClient  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError, RayError
 
+from rayjam import ray_private
 from rayjam.errors import InputError, RunError
 from rayjam.service.environment import variables
 from rayjam.service.network import CONNECT_SECONDS, TOKEN_ADVICE
@@ -55,7 +52,7 @@ def _embedded() -> Iterator[None]:
     with (
         tempfile.TemporaryDirectory(prefix="rayjam-home-") as private_home,
         variables(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32)),
-        _on_loopback(True),
+        ray_private.on_loopback(True),
     ):
         # Ray asks the cloud providers' metadata addresses unless HOME holds this file.
         Path(private_home, "ray_bootstrap_config.yaml").write_text("{}\n")
@@ -68,14 +65,14 @@ def _embedded() -> Iterator[None]:
             RAY_gcs_rpc_server_reconnect_timeout_s="10",  # how long Ray's agents outlive a `kill -9`
         )
         try:
-            AuthenticationTokenLoader.instance().reset_cache()
+            ray_private.forget_token()
             with daemons, _start_explained():
                 workers = {"env_vars": {"HOME": home}}
                 _init("local", include_dashboard=False, num_cpus=local_cpus(), runtime_env=workers)
             yield
         finally:
             ray.shutdown(wait_for_processes=True)
-            AuthenticationTokenLoader.instance().reset_cache()
+            ray_private.forget_token()
 
 
 @contextmanager
@@ -97,10 +94,10 @@ def _joined(address: str) -> Iterator[None]:
             "machines, or use `rayjam submit --address http://HOST:8265` from any other"
         )
     with _explained(address):
-        head = get_ray_address_from_environment(address, None) if address == "auto" else address
+        head = ray_private.head_address(address)
         _knock(head)
-        nodes = GcsClient(address=head).get_all_node_info(timeout=CONNECT_SECONDS).values()
-    with _on_loopback(all(node.node_manager_address in ("127.0.0.1", "::1") for node in nodes)):
+        nodes = ray_private.node_addresses(head, CONNECT_SECONDS)
+    with ray_private.on_loopback(all(node in ("127.0.0.1", "::1") for node in nodes)):
         with _explained(address):
             _init(head)
         try:
@@ -113,7 +110,7 @@ def _knock(head: str) -> None:
     """Ray's own client takes over half a minute to give up on a port that is closed or is not Ray's."""
     target = urlsplit(f"//{head}")
     socket.create_connection((target.hostname, target.port or 0), CONNECT_SECONDS).close()
-    with init_grpc_channel(head, ray_constants.GLOBAL_GRPC_OPTIONS) as channel:
+    with ray_private.channel_to(head) as channel:
         try:
             grpc.channel_ready_future(channel).result(CONNECT_SECONDS)
         except grpc.FutureTimeoutError:
@@ -133,16 +130,6 @@ def _explained(address: str) -> Iterator[None]:
         ) from None
 
 
-@contextmanager
-def _on_loopback(wanted: bool) -> Iterator[None]:
-    """Otherwise Ray rewrites 127.0.0.1 as this machine's address. It read its own switch when imported."""
-    before, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, not wanted
-    try:
-        yield
-    finally:
-        ray_constants.ENABLE_RAY_CLUSTER = before
-
-
 def _init(address: str, **options: Any) -> None:
-    ray_logging.stderr_deduplicator.skip_re = ray_logging.stderr_deduplicator.skip_re or NOTICES
+    ray_private.hide_worker_lines(NOTICES)
     ray.init(address, logging_level=logging.ERROR, **options)

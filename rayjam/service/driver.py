@@ -97,13 +97,12 @@ class Driver(MetaAlgorithm):
         if not self._restored_by_tune and (saved := load_checkpoint(self.folder)):
             state, self.history = saved
             self.trainer.load_state(state)
-        self.trainer.problem.prepare(["train"])
         self._begun = True
 
     def _train(self, goal: int, config: RunConfig) -> None:
         start = now = time.monotonic()
         while self.trainer.iteration < goal and now - start <= min(REPORT_SECONDS, config.checkpoint_seconds):
-            measured = self.update()
+            measured = super().step()["train"]
             self.history.add(self.trainer.iteration, config.iterations, measured)
             now = time.monotonic()
         self.history.seconds += now - start

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 import aiohttp
-import requests
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
 
 import rayjam
 from rayjam.errors import InputError, RunError
+from rayjam.ray_private import WithTimeouts
 from rayjam.service.environment import JOB, SUBMITTERS_TRACKING_URI, TRACKING_URI, variables
 from rayjam.service.network import CONNECT_SECONDS, TOKEN_ADVICE, redact
 
@@ -26,11 +26,10 @@ STOP_SECONDS = 60
 """How long a stopped job has to write its checkpoint; Ray's default is 3 s."""
 
 
-class _Client(JobSubmissionClient):
-    def _do_request(self, method: str, endpoint: str, **options: Any) -> requests.Response:
-        # Ray waits for ever. Uploading and submitting can be slow; a version check cannot.
-        read_seconds = CONNECT_SECONDS if endpoint == "/api/version" else 300
-        return super()._do_request(method, endpoint, timeout=(CONNECT_SECONDS, read_seconds), **options)
+class _Client(WithTimeouts, JobSubmissionClient):
+    def timeouts(self, endpoint: str) -> tuple[float, float]:
+        """To connect and to read. Uploading and submitting can be slow; a version check cannot."""
+        return CONNECT_SECONDS, CONNECT_SECONDS if endpoint == "/api/version" else 300
 
 
 class Jobs:

@@ -1,4 +1,4 @@
-"""Policies wherever they are kept: a folder, an S3 URI or an MLflow run. Nothing here starts Ray."""
+"""Policies wherever they are kept: a folder, an S3 URI or an MLflow run. Only `ppo` starts Ray here."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from typing import Any
 
 from rayjam import policy as policies
 from rayjam.config import Overrides, dump_config
+from rayjam.config.run import STOCK_PPO
 from rayjam.errors import InputError
 from rayjam.meta import Split
 from rayjam.service.folders import CONFIG, Record, holding, storage_errors
-from rayjam.service.progress import Listener, Progress
+from rayjam.service.progress import Listener, Progress, ignore
 from rayjam.service.storage import Folder, open_folder
 from rayjam.service.store import downloaded_policy
 
@@ -60,7 +61,22 @@ def evaluate(source: Any, overrides: Mapping[str, Any], split: Split, listener: 
                 listener(Progress(stage, done, len(jobs)))
                 yield outcome
 
-    return policies.evaluate(subject, split=split, mapper=with_progress)
+    with _ray_for_stock_ppo(subject, listener):
+        return policies.evaluate(subject, split=split, mapper=with_progress)
+
+
+@contextmanager
+def _ray_for_stock_ppo(subject: policies.Policy | policies.Baseline, listener: Listener) -> Iterator[None]:
+    names = [subject.name] if isinstance(subject, policies.Baseline) else subject.problem.baselines()
+    if STOCK_PPO not in names:
+        yield
+        return
+    from rayjam.service.cluster import connect
+
+    subject.problem.check()
+    listener(Progress("Training stock RLlib PPO"))
+    with connect(None):
+        yield
 
 
 @contextmanager
@@ -82,7 +98,10 @@ def _score_inherited(job: Any) -> Any:
 
 def adapt(source: Any, overrides: Overrides, folder: Folder | None) -> tuple[policies.Policy, dict[str, Any]]:
     with fetched(source) as local:
-        policy, report = policies.adapt(local, overrides)
+        is_loaded = isinstance(local, policies.Policy)
+        start = local.with_overrides(overrides) if is_loaded else policies.load_policy(local, overrides)
+    with _ray_for_stock_ppo(start, ignore):
+        policy, report = policies.adapt(start)
     if folder:
         from rayjam.service.results import save_policy, save_results
 

@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any
 
 import ray
-from ray._private.utils import get_num_cpus
 from ray.exceptions import RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from rayjam.errors import InputError
+from rayjam.ray_private import cpus_of_this_machine
 
 Bundles = Sequence[Mapping[str, float]]
 
@@ -18,7 +18,7 @@ Bundles = Sequence[Mapping[str, float]]
 def local_cpus() -> int:
     """Ray heeds a container's quota, but not the affinity mask by which Slurm shares a node."""
     allowed = getattr(os, "sched_getaffinity", None)
-    return int(min(get_num_cpus(), len(allowed(0))) if allowed else get_num_cpus())
+    return int(min(cpus_of_this_machine(), len(allowed(0))) if allowed else cpus_of_this_machine())
 
 
 def refuse_too_large_for_this_machine(bundles: Bundles) -> None:

@@ -14,6 +14,7 @@ from ray.tune.schedulers import ASHAScheduler, PopulationBasedTraining, TrialSch
 from rayjam.config import Space
 from rayjam.config.sweep import Sweep
 from rayjam.meta import derive_seed
+from rayjam.ray_private import WithOwnConfig
 from rayjam.rllib.spaces import draw, tune_domain, tune_space
 from rayjam.service.driver import CHECK, SCORE
 from rayjam.service.ranking import by_point
@@ -91,7 +92,7 @@ def make_scheduler(
     return asha
 
 
-class Population(PopulationBasedTraining):
+class Population(WithOwnConfig, PopulationBasedTraining):
     """At each validation a trial in the worst quarter clones one in the best, and changes its values."""
 
     def __init__(self, space: Space, find: Callable[[str], Trial]) -> None:
@@ -111,12 +112,11 @@ class Population(PopulationBasedTraining):
         # Tune refuses any searcher beside this scheduler; ours only hands over the first population.
         super().on_trial_add(SimpleNamespace(search_alg=None), trial)
 
-    def _get_new_config(self, trial: Any, trial_to_clone: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    def config_after_cloning(self, trial: Any, cloned: dict[str, Any]) -> dict[str, Any]:
         """Only the values are cloned, and kept within their bounds: a trial keeps its own folder."""
-        cloned, operations = super()._get_new_config(trial, trial_to_clone)
         values = {key: self._within_bounds(key, value) for key, value in cloned["values"].items()}
         self.find(trial.trial_id).change_values(values)
-        return trial.config | {"values": values}, operations
+        return trial.config | {"values": values}
 
     def _within_bounds(self, key: str, value: Any) -> Any:
         domain = self.space[key]

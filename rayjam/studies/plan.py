@@ -31,6 +31,7 @@ class Entry(BaseModel):
     config: str
     """The key, in `Plan.configs`, of the settings that it is scored under."""
     baseline: str | None = None
+    """With `training` or `saved`, it is a stock RLlib policy."""
     training: str | None = None
     """The key of the settings that it is trained under."""
     training_seed: int | None = None
@@ -39,7 +40,7 @@ class Entry(BaseModel):
     """The folder of a saved policy's copy."""
 
     def policy(self, seed: int) -> str | None:
-        """Its policy's folder. A baseline has none, nor has what learns from scratch."""
+        """Its policy's folder. A rule has none, nor has what learns from scratch."""
         return (
             f"{POLICIES}/{self.training}-seed{self.seed_of_training(seed)}" if self.training else self.saved
         )
@@ -121,10 +122,10 @@ class Plan(BaseModel):
         self.configs[key := digest(data)] = data
         return key
 
-    def add_training(self, config: RunConfig) -> str:
+    def add_training(self, config: RunConfig, kind: str = "training") -> str:
         """Likewise for training. Configs that differ only in what it never reads get the same key."""
         data = _essentials(config)
-        key = digest("training", data | {"adapt": data["adapt"] | {"steps": 0}, "episodes": 1, "task": None})
+        key = digest(kind, data | {"adapt": data["adapt"] | {"steps": 0}, "episodes": 1, "task": None})
         self.configs.setdefault(key, data | {"name": config.name})
         return key
 

@@ -9,14 +9,23 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from rayjam.config import RunConfig, override
+from rayjam.config.run import STOCK_PPO
 from rayjam.errors import InputError
 from rayjam.service.tracking import flatten
 from rayjam.studies.design import Comparison, Point, Subject
 from rayjam.studies.plan import POLICIES, Column, Entry, Grid, Plan
-from rayjam.studies.sources import Learner, check_baseline, default_learner, find_learner, is_config
+from rayjam.studies.sources import (
+    Learner,
+    check_baseline,
+    default_learner,
+    find_checkpoint,
+    find_learner,
+    is_config,
+)
 
 if TYPE_CHECKING:
     from rayjam.policy import Policy
+    from rayjam.policy.baselines import StockPolicy
 
 MAX_EPISODES = 200_000
 
@@ -24,7 +33,7 @@ MAX_EPISODES = 200_000
 @dataclass
 class Planner:
     plan: Plan
-    saved: dict[str, Policy] = field(default_factory=dict)
+    saved: dict[str, Policy | StockPolicy] = field(default_factory=dict)
     """The saved policies that the study's folder needs copies of, by folder."""
     _learners: dict[str, Learner | None] = field(default_factory=dict)
 
@@ -66,13 +75,20 @@ class Planner:
 
     def _entry(self, design: Comparison, subject: Subject, config: RunConfig) -> Entry:
         entry, learner = Entry(config=self.plan.add_config(config)), self._learners[subject.source]
+        saved = f"{POLICIES}/saved-{list(self._learners).index(subject.source)}"
         if learner is None:
-            check_baseline(subject.source, config)
             entry.baseline = subject.source
+            if checkpoint := self.saved.get(saved) or find_checkpoint(subject.source):
+                _check_stock(checkpoint, config)
+                entry.saved, self.saved[saved] = saved, checkpoint
+            elif subject.source == STOCK_PPO:
+                _check_stock(None, config)
+                entry.training = self.plan.add_training(config, STOCK_PPO)
+            else:
+                check_baseline(subject.source, config)
         elif learner.policy:
             _check_fit(learner.policy.config, config)
-            entry.saved = f"{POLICIES}/saved-{list(self._learners).index(subject.source)}"
-            self.saved[entry.saved] = learner.policy
+            entry.saved, self.saved[saved] = saved, learner.policy
         elif config.meta.method == "none" and config.adaptation_steps:
             _shapes(config)  # it learns each task from scratch, so training would be thrown away
         else:
@@ -139,6 +155,15 @@ def _shapes(config: RunConfig) -> dict[str, tuple[int, ...]]:
     from rayjam.policy import make_problem
 
     return {name: tuple(part.shape) for name, part in make_problem(config).initial_weights(0).items()}
+
+
+def _check_stock(checkpoint: Any, config: RunConfig) -> None:
+    from rayjam.policy import make_problem
+
+    problem = make_problem(config)
+    problem.spaces()
+    if checkpoint:
+        checkpoint.check(problem)
 
 
 def _check_fit(trained: RunConfig, scored: RunConfig) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from rayjam.errors import RunError
 from rayjam.policy import Policy
+from rayjam.policy.baselines import StockPolicy
 from rayjam.service.delivery import Delivery, tracking
 from rayjam.service.folders import Record, State, holding
 from rayjam.service.network import redact
@@ -30,7 +31,7 @@ class StudyRun:
     record: Record
     listener: Listener
 
-    def run(self, address: str | None, saved: Mapping[str, Policy] | None = None) -> Result:
+    def run(self, address: str | None, saved: Mapping[str, Policy | StockPolicy] | None = None) -> Result:
         """`saved` is given for a new study: the policies to copy into its folder."""
         jobs = all_jobs(self.plan, self.record.key)
         left = missing(jobs, self.folder)
@@ -56,7 +57,7 @@ class StudyRun:
             Scheduler(left, self.folder, parallel, tally).run(self.listener, effort(jobs))
         return Result.of(self.folder, self.record)
 
-    def _create(self, saved: Mapping[str, Policy]) -> None:
+    def _create(self, saved: Mapping[str, Policy | StockPolicy]) -> None:
         for key, policy in saved.items():
             store_policy(self.folder / key, policy)
         self.plan.versions = versions()

@@ -56,9 +56,9 @@ def all_jobs(plan: Plan, study_key: str) -> list[Job]:
                 what, policy = f"{grid.describe(*cell)}, seed {seed}", entry.policy(seed)
                 if entry.training and policy:
                     trained = config(entry.training, entry.seed_of_training(seed))
-                    trainings.append(Job(Training(trained, policy), f"training {what}"))
+                    trainings.append(Job(Training(trained, policy, bool(entry.baseline)), f"training {what}"))
                 unit = Scoring(config(entry.config, seed), episode, study_key)
-                needs = policy_file(policy) if policy and entry.training else None
+                needs = policy_file(policy, bool(entry.baseline)) if policy and entry.training else None
                 scorings.append(Job(unit, f"scoring {what}", needs))
         for job in trainings + scorings:
             jobs.setdefault(job.unit.file, job)

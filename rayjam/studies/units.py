@@ -5,12 +5,15 @@ import time
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from rayjam.config import RunConfig
-from rayjam.meta import Pool, Trainer
-from rayjam.policy import Baseline, Policy, load_policy, make_problem, score_episode
+from rayjam.meta import Pool
+from rayjam.policy import Baseline, Policy, load_policy, score_episode
+from rayjam.policy.baselines import StockPolicy
 from rayjam.policy.policy import episode_seed
-from rayjam.policy.storage import DESCRIPTION, WEIGHTS
+from rayjam.policy.registry import RLLIB_CHECKPOINT_MARK, is_rllib_checkpoint, stock
+from rayjam.policy.storage import DESCRIPTION
 from rayjam.service.checkpoint import History, load_checkpoint, save_checkpoint
 from rayjam.service.storage import Folder
 from rayjam.studies.plan import Episode
@@ -26,10 +29,12 @@ class Training:
 
     config: RunConfig
     policy: str
+    is_stock: bool = False
+    """The `ppo` baseline, in place of the config's own policy."""
 
     @property
     def file(self) -> str:
-        return policy_file(self.policy)
+        return policy_file(self.policy, self.is_stock)
 
     @property
     def effort(self) -> int:
@@ -38,18 +43,24 @@ class Training:
         return 1 + self.config.iterations * meta.tasks_per_iteration * steps
 
     def run(self, study: Folder) -> None:
-        from rayjam.rllib.spaces import iteration_tasks
+        from rayjam.rllib import MetaConfig
 
-        folder, trainer = study / self.policy, Trainer(make_problem(self.config))
+        folder = study / self.policy
+        if self.is_stock:
+            store_policy(folder, stock("train_ppo")(self.config))
+            return
+        algorithm = MetaConfig().of(self.config).build_algo()
+        trainer = algorithm.trainer
         if saved := load_checkpoint(folder):
             trainer.load_state(saved[0])
         saved_at = time.monotonic()
         while trainer.iteration < self.config.iterations:
-            trainer.step(iteration_tasks(trainer.problem, trainer.iteration))
+            algorithm.training_step()
             if time.monotonic() - saved_at >= self.config.checkpoint_seconds:
                 save_checkpoint(folder, trainer.state(), History())
                 saved_at = time.monotonic()
-        store_policy(folder, Policy(self.config, trainer.pool))
+        store_policy(folder, algorithm.current_policy())
+        algorithm.stop()
         (folder / "checkpoints").remove()
 
 
@@ -76,9 +87,11 @@ class Scoring:
 
     def _subject(self, study: Folder) -> Policy | Baseline:
         entry = self.episode.entry
+        key = entry.policy(self.episode.seed)
         if entry.baseline:
-            return Baseline(entry.baseline, self.config)
-        if key := entry.policy(self.episode.seed):
+            stock_policy = _stored_policy(study / key, self.study_key) if key else None
+            return Baseline(entry.baseline, self.config, stock_policy)
+        if key:
             stored = _stored_policy(study / key, self.study_key)
             return replace(stored, config=self.config, pool=replace(stored.pool, settings=self.config.meta))
         scratch = Policy(self.config, Pool(self.config.meta, []))
@@ -86,21 +99,22 @@ class Scoring:
         return scratch
 
 
-def policy_file(key: str) -> str:
+def policy_file(key: str, is_stock: bool = False) -> str:
     """It exists once the policy is whole."""
-    return f"{key}/{DESCRIPTION}"
+    return f"{key}/{RLLIB_CHECKPOINT_MARK if is_stock else DESCRIPTION}"
 
 
-def store_policy(folder: Folder, policy: Policy) -> None:
-    """The description goes last, since it marks the unit as done."""
+def store_policy(folder: Folder, policy: Policy | StockPolicy) -> None:
+    """The file that marks the unit as done goes last."""
     with tempfile.TemporaryDirectory(prefix="rayjam-") as local:
-        policy.save(local)
-        for name in (WEIGHTS, DESCRIPTION):
+        policy.save(Path(local))
+        names = [path.relative_to(local).as_posix() for path in Path(local).rglob("*") if path.is_file()]
+        for name in sorted(names, key=lambda name: name in (DESCRIPTION, RLLIB_CHECKPOINT_MARK)):
             folder.write(name, Path(local, name).read_bytes())
 
 
 @lru_cache(maxsize=1)
-def _stored_policy(folder: Folder, study_key: str) -> Policy:
+def _stored_policy(folder: Folder, study_key: str) -> Any:
     """The key tells apart two studies that were given the same folder, one after the other."""
     with folder.reading() as local:
-        return load_policy(local)
+        return stock("StockPolicy").load(local) if is_rllib_checkpoint(local) else load_policy(local)

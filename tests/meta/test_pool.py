@@ -52,3 +52,38 @@ def test_a_pool_separates_jammer_behaviours_and_trains_only_the_slots_in_use():
     trainer.step([sweep, markov])
     assert [slot["output"].equal(start) for slot in trainer.pool.slots] == [False, False, True]
     assert [trainer.pool.match(problem, task, 1) for task in (other_sweep, markov)] == [0, 1]
+
+
+def test_a_new_entry_starts_as_the_nearest_trained_one():
+    problem = make_problem(load_config("examples/bandit.yaml", ["meta.pool_size=3", "meta.pool_spacing=0.2"]))
+    problem.task_features = lambda task, seed: np.array([task["peak"]])
+    trainer = Trainer(problem)
+    for peak in (0.0, 0.5, 0.0, 0.5):
+        trainer.step([{"peak": peak}])
+    trainer.plan([{"peak": 0.8}])
+    first, second, third = (optimiser.state() for optimiser in trainer.optimisers)
+    assert all(np.array_equal(third[key], second[key]) for key in third)
+    assert not np.array_equal(third["weights/values"], first["weights/values"])
+    assert second["updates"] == 3
+
+
+def test_during_the_warm_up_all_tasks_train_one_entry():
+    changes = ["meta.pool_size=2", "meta.pool_warmup=0.5", "iterations=4"]
+    trainer = Trainer(make_problem(load_config("examples/bandit.yaml", changes)))
+    used = []
+    for _ in range(3):
+        used.append(sorted(trainer.plan(trainer.problem.tasks("train"))[0]))
+        trainer.apply([])
+    assert used == [[0], [0], [0, 1]]
+
+
+def test_task_features_do_not_see_where_a_jammer_is_that_no_radio_can_sense():
+    problem = make_problem(load_config("mmfq", ["scenario.pairs=6", "scenario.jammer.power_dbm=-50"]))
+    one, other = (problem.task_features(task, 0).tolist() for task in problem.tasks("train")[:2])
+    assert one[1:] == other[1:] and one[2] == 0
+
+
+def test_a_pool_with_the_first_releases_extra_feature_still_matches():
+    centres = np.array([[0.0, 9], [1, 0]])
+    pool = Pool(MetaSettings(), [{}, {}], np.ones(2, int), centres, centres[0])
+    assert [pool.match(AS_GIVEN, [x], 0) for x in (0.1, 0.9)] == [0, 1]

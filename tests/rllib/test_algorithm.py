@@ -19,7 +19,7 @@ def algorithm(config):
 
 def run_out(built):
     while built.trainer.iteration < built.trainer.problem.config.iterations:
-        built.update()
+        built.train()
     return weights_of(built.trainer)
 
 

@@ -70,7 +70,7 @@ def test_our_trained_module_scores_the_same_in_the_stock_runner(joined, preset, 
     changes = {"workers": 0, "mix": {}, "scenario.sinr_threshold_db": 25, "agent.transmit_cost": 0}
     trained = MetaConfig().of(load_config(preset, TWELVE_PAIRS | changes)).build_algo()
     for _ in range(4):
-        trained.update()
+        trained.train()
     policy = trained.current_policy()
     trained.stop()
     task, seed = episodes(policy.problem, "test")[0][0], 0

@@ -15,6 +15,7 @@ import torch
 
 import rayjam
 from rayjam.config import load_config
+from rayjam.policy import episodes
 from rayjam.service.folders import load_record
 from rayjam.service.storage import open_folder
 from tests.localization.generated import tiny_overrides
@@ -32,7 +33,13 @@ def test_a_run_leaves_a_whole_folder_and_a_whole_mlflow_run(joined, tmp_path):
     )
 
     files = set(open_folder(result.folder).files())
-    assert files >= {"summary.json", "plots/curve.png", "plots/scores.png", "checkpoints/latest.safetensors"}
+    assert files >= {
+        "summary.json",
+        "plots/curve.png",
+        "plots/scores.png",
+        "plots/adaptation.png",
+        "checkpoints/latest.safetensors",
+    }
     config = load_config(result.folder / "config.yaml")
     assert (config.name, config.seed, config.scenario.pairs) == (name, 7, 6)
     again = rayjam.evaluate(result.folder)
@@ -45,12 +52,14 @@ def test_a_run_leaves_a_whole_folder_and_a_whole_mlflow_run(joined, tmp_path):
     assert steps(client, run) == [1, 2, 3, 4] and steps(client, run, "validation/success_rate") == [2]
     assert run.data.metrics["test/success_rate"] == again["success_rate"]
     assert run.data.metrics["versus/fixed"] == again["baselines"]["fixed"]["success_rate"]
-    assert len(run.data.metrics) < 15
+    assert steps(client, run, "adaptation/success_rate") == [0, 1, 2, 10, 40]
+    assert len(run.data.metrics) < 20
     assert "plots/curve.png" in {file.path for file in client.list_artifacts(run.info.run_id, "plots")}
 
     policy = rayjam.load_policy(f"runs:/{run.info.run_id}")
     assert weights_of(policy) == weights_of(result.folder)
-    weights = policy.pool.slots[0]
+    weights = policy.adapted_weights(*episodes(policy.problem, "test")[0])[0]
+    assert not weights["output"].equal(policy.pool.slots[0]["output"])
     observations = np.stack(list(policy.problem.environment(weights, {"index": 0}, 0).reset(0)[0].values()))
     probabilities = mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/model").predict(observations)
 

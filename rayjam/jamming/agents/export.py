@@ -1,18 +1,15 @@
 """One pair's policy as an ONNX file that needs only onnxruntime."""
 
 import json
-import logging
-import warnings
 from pathlib import Path
 
-import onnx
 import torch
 from torch import Tensor
 
 from rayjam.jamming.agents.network import Network, Port, boltzmann_logits, sample_actions
 from rayjam.meta import Weights
+from rayjam.onnx_files import write_onnx
 
-FORMAT_VERSION = 1
 UNIFORM = Port(torch.zeros(1), "A fresh random number from 0 up to 1, which samples the action")
 
 
@@ -25,50 +22,27 @@ def export_onnx(network: Network, weights: Weights, path: Path) -> list[Path]:
     ports = {"uniform": UNIFORM} | ports
     scenario = network.config.scenario
 
-    class Decide(torch.nn.Module):
-        def forward(self, uniform: Tensor, *tensors: Tensor) -> tuple[Tensor, ...]:
-            q_values, *after = function(*tensors)
-            action = sample_actions(boltzmann_logits(q_values, network.agent.temperature), uniform)
-            # A copy, because ONNX cannot give an input a second name.
-            return action, *(one + 0 if any(one is given for given in tensors) else one for one in after)
+    def decide(uniform: Tensor, *tensors: Tensor) -> tuple[Tensor, ...]:
+        q_values, *after = function(*tensors)
+        action = sample_actions(boltzmann_logits(q_values, network.agent.temperature), uniform)
+        # A copy, because ONNX cannot give an input a second name.
+        return action, *(one + 0 if any(one is given for given in tensors) else one for one in after)
 
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        program = torch.onnx.export(
-            Decide().eval(),
-            (*(port.example for port in ports.values()), *memories.values()),
-            input_names=[*ports, *(f"memory_{name}" for name in memories)],
-            output_names=["action", *(f"next_{name}" for name in memories)],
-            verbose=False,
-        )
-    assert program is not None
-    model = program.model_proto
-    for part in (
-        *model.graph.node,
-        *model.graph.input,
-        *model.graph.output,
-        *model.graph.value_info,
-        model.graph,
-    ):
-        del part.metadata_props[:]  # stack traces, with this machine's paths
-    for value in model.graph.input:
-        value.doc_string = (
-            ports[value.name].meaning if value.name in ports else "Feed the matching next_ output back"
-        )
     channels, levels = scenario.channels, scenario.radio.levels_dbm
     level = f", plus {channels} × the place of its power in {levels} dBm" if len(levels) > 1 else ""
-    model.graph.output[
-        0
-    ].doc_string = f"A channel from 0 to {channels - 1}{level}, or {channels * len(levels)} for idle"
-    onnx.helper.set_model_props(
-        model,
+    remembered = {f"memory_{name}": tensor for name, tensor in memories.items()}
+    meanings = {name: port.meaning for name, port in ports.items()}
+    return write_onnx(
+        decide,
+        {name: port.example for name, port in ports.items()} | remembered,
+        ["action", *(f"next_{name}" for name in memories)],
+        meanings
+        | dict.fromkeys(remembered, "Feed the matching next_ output back")
+        | {"action": f"A channel from 0 to {channels - 1}{level}, or {channels * len(levels)} for idle"},
         {
-            "format_version": str(FORMAT_VERSION),
-            "inputs": json.dumps({name: port.meaning for name, port in ports.items()}),
+            "inputs": json.dumps(meanings),
             "memory": json.dumps({name: tensor.tolist() for name, tensor in memories.items()}),
             "scenario": scenario.model_dump_json(exclude={"spectrum", "flights"}),  # those hold local paths
         },
+        path,
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    onnx.save(model, path)
-    return [path]

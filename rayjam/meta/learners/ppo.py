@@ -22,6 +22,10 @@ from rayjam.meta.learners.learner import Learner
 from rayjam.meta.problem import Batch, Problem, Role, Stream, Task, Weights
 from rayjam.meta.weights import Arrays
 
+ILLEGAL = -1e9
+"""The logit of an action that cannot be taken."""
+BARRIER_WEIGHT = 0.05
+
 
 def advantages(errors: Tensor, agents: Tensor, decay: float) -> Tensor:
     """Generalised advantage estimation: A_t = δ_t + γλ A_t+1, along each agent's own transitions."""
@@ -36,6 +40,13 @@ def advantages(errors: Tensor, agents: Tensor, decay: float) -> Tensor:
 def clipped_objective(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
     """min(ρ A, clip(ρ, 1 - ε, 1 + ε) A), where ρ is the action's probability now over that when taken."""
     return torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
+
+
+def shortfall(log_chances: Tensor, share: float) -> Tensor:
+    """Each row's mean of max(0, log(share / n) - log π(a)), over its n legal actions."""
+    is_legal = log_chances > ILLEGAL / 2
+    count = is_legal.sum(1, keepdim=True)
+    return (((share / count).log() - log_chances).relu() * is_legal / count).sum(1)
 
 
 class PPO(Learner):
@@ -54,7 +65,8 @@ class PPO(Learner):
         gain = clipped_objective(ratio, batch["advantage"], self.settings.clip).mean()
         entropy = -(log_chances.exp() * log_chances).sum(1).mean()
         critic = F.smooth_l1_loss(self.problem.state_values(weights, batch["state"]), batch["return"])
-        return critic - gain - self.settings.entropy * entropy
+        barrier = BARRIER_WEIGHT * shortfall(log_chances, self.settings.exploration).mean()
+        return critic - gain - self.settings.entropy * entropy + barrier
 
     def memory(self) -> "LatestBatch":
         return LatestBatch()

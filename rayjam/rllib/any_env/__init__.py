@@ -1,0 +1,1 @@
+"""`problem: rllib`: a task family made from any environment with discrete actions."""
