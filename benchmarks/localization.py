@@ -1,4 +1,4 @@
-"""The feature cache, the environment's views, `locate`, and training `voc-fewshot`.
+"""The feature cache, the environment's views, `locate`, and training the presets.
 
 The real backbones are downloaded. The training figures need RAYJAM_TEST_VOC, a VOCdevkit folder.
 """
@@ -150,7 +150,18 @@ def training(data: str, folder: Path) -> list[Result]:
         Result("rayjam train voc-fewshot with its scoring, warm cache: minutes", seconds / 60, at_most=5),
         Result("its memory, in GB", gigabytes, at_most=6),
         memory_growth(data, folder),
+        *paper_training(data, folder),
     ]
+
+
+def paper_training(data: str, folder: Path) -> list[Result]:
+    make_problem(load_config("voc-maml", {"data": data})).prepare(["train", "validation", "test"])
+    results = []
+    for preset in ("voc-scratch", "voc-maml", "voc-pool"):
+        seconds, gigabytes = seconds_and_gigabytes([*RAYJAM, "train", preset, f"data={data}"], folder)
+        name = f"rayjam train {preset} with its scoring, warm cache: minutes"
+        results.append(Result(name, seconds / 60, at_most=5, detail=f"{gigabytes:.1f} GB"))
+    return results
 
 
 def write_images(folder: Path) -> None:

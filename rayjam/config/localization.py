@@ -175,7 +175,9 @@ class LocalizationConfig(RunConfig):
     def _only_the_grid_has_a_projection(cls, data: Any) -> Any:
         """Lets `agent.view` alone switch a preset to a view whose inner steps change all weights."""
         match data:
-            case {"agent": {"view": "pooled" | "crop"}, "meta": {"inner_weights": ["projection.*"]} as meta}:
+            case {"agent": {"view": view}, "meta": {"inner_weights": ["projection.*"]} as meta} if (
+                view != "grid"
+            ):
                 return data | {"meta": meta | {"inner_weights": []}}
         return data
 
