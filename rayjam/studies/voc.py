@@ -53,7 +53,7 @@ def comparisons(full: bool) -> list[Comparison]:
                     title="Accuracy on a held-out category, from ten images",
                     series="accuracy",
                     x_label="gradient steps",
-                    y_label="accuracy",
+                    y_label="accuracy (interquartile mean)",
                     level="accuracy",
                 ),
                 Curves(
