@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.measure import Result
 
-SUITES = ("jamming", "simulator", "captures", "interfaces", "localization", "service")
+SUITES = ("jamming", "simulator", "captures", "interfaces", "localization", "service", "any_env")
 
 
 def line(result: Result) -> str:

@@ -140,8 +140,8 @@ def print_scores(report: Mapping[str, Any]) -> None:
     print_table(["policy", *metrics], _rows(named, metrics), f"Scores on {where}")
     if len(curve := report.get("adaptation", ())) > 2:
         print()
-        rows = [[point[key] for key in ("steps", *headline)] for point in curve]
-        print_table(["steps", *headline], rows, "Scores against the steps of adaptation")
+        rows = [[point[key] for key in ("adaptation_steps", *headline)] for point in curve]
+        print_table(["after", *headline], rows, "Scores after so many steps of adaptation")
 
     if len(groups := report.get(f"by_{key}", {})) > 1:
         columns = [score_rows({**report, **group}) for group in groups.values()]

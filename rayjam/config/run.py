@@ -68,6 +68,8 @@ class MetaSettings(Settings):
     pool_rule: Literal["nearest", "paper"] = "nearest"
     pool_spacing: float = Field(0.0, ge=0)
     """κ. `paper`: the width of a distance bin. `nearest`: a task farther than this opens a free slot."""
+    pool_weights: list[str] = Field(default_factory=list)
+    """The tensors in which the entries differ, as in `inner_weights`. All tasks train the others together."""
     pool_warmup: float = Field(0.0, ge=0, lt=1)
     """The share of the iterations in which all tasks train one entry, which the others then start from."""
     pool_blend: float = Field(0.5, gt=0, le=1)

@@ -58,7 +58,7 @@ class SearchBatch(BatchedEnv):
             self.scene, self._states = self.agent.scene(weights, self.paths), None
             self._starts = self.scene.starts()[0]
 
-    def reset(self) -> Tensor:
+    def reset(self) -> tuple[Tensor, dict[str, Any]]:
         if not self._begun:
             self.search = self._begin(self.num_envs)
         elif self._ended.any():
@@ -70,7 +70,7 @@ class SearchBatch(BatchedEnv):
                 self._states = self._states.index_copy(0, rows, fresh.observe(self.scene))
         if self._states is None:
             self._states = self.search.observe(self.scene)
-        return self._states
+        return self._states, {}
 
     def step(self, actions: np.ndarray) -> Step:
         settings = self.agent.config.search

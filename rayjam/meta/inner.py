@@ -16,22 +16,24 @@ STEP_SIZE_PACE = 5.0
 """α = inner_lr × exp(pace × s). Adam moves s no faster than a weight, and α has decades to cover."""
 
 
-def inner_names(meta: MetaSettings, weights: Weights) -> list[str]:
-    """The tensors that `meta.inner_weights` chooses."""
-    for pattern in meta.inner_weights:
+def chosen_names(meta: MetaSettings, key: str, weights: Weights) -> list[str]:
+    """The tensors that `meta.inner_weights` or `meta.pool_weights` chooses, with any step sizes of theirs."""
+    patterns = getattr(meta, key) or ["*"]
+    for pattern in patterns:
         if not any(fnmatchcase(name, pattern) for name in weights):
             raise InputError(
-                f"meta.inner_weights: no weights match '{pattern}'{suggestion(pattern, weights)}. "
-                f"The network has {', '.join(weights)}"
+                f"meta.{key}: no weights match '{pattern}'{suggestion(pattern, weights)}. "
+                f"The network has {', '.join(network_weights(weights))}"
             )
-    patterns = meta.inner_weights or ["*"]
-    return [name for name in weights if any(fnmatchcase(name, pattern) for pattern in patterns)]
+    return [
+        name for name in weights if any(fnmatchcase(name.removeprefix(STEP_SIZE), one) for one in patterns)
+    ]
 
 
 def starting_weights(problem: Problem, seed: int) -> Weights:
     """The network's fresh weights and, if they are learnt, a step size for each row of the inner ones."""
     meta, weights = problem.config.meta, problem.initial_weights(seed)
-    names = inner_names(meta, weights)
+    names = chosen_names(meta, "inner_weights", weights)
     if not (meta.learn_inner_lr and meta.method in ("maml", "first-order")):
         return weights
     shapes = {name: (*weights[name].shape[:1], *[1] * (weights[name].ndim - 1)) for name in names}
@@ -47,7 +49,9 @@ def inner_step(
     meta: MetaSettings, start: Weights, weights: Weights, loss: Tensor, second_order: bool = False
 ) -> Weights:
     """θ' = θ - α dL/dθ on the chosen tensors, with the step sizes of `start`."""
-    slopes = gradient(loss, {name: weights[name] for name in inner_names(meta, weights)}, second_order)
+    slopes = gradient(
+        loss, {name: weights[name] for name in chosen_names(meta, "inner_weights", weights)}, second_order
+    )
     for name, slope in slopes.items():
         if meta.learn_inner_lr and STEP_SIZE + name in start:
             slopes[name] = slope * (STEP_SIZE_PACE * start[STEP_SIZE + name]).exp()

@@ -37,8 +37,8 @@ class BatchedEnv(ABC):
     agents: Sequence[Any]
 
     @abstractmethod
-    def reset(self) -> Any:
-        """Start an episode in each copy that has none running, and return the observations of all."""
+    def reset(self) -> tuple[Any, dict[str, Any]]:
+        """Start an episode in each copy that has none running; returns the observations of all, and infos."""
 
     @abstractmethod
     def step(self, actions: np.ndarray) -> Step:
@@ -69,12 +69,12 @@ class Rollout:
 
     def steps(self, weights: Weights) -> Iterator[Batch]:
         """Each step's samples, without end. A later call carries on where this one was left."""
-        forward, observations = partial(self.network, weights), self.env.reset()
+        forward, observations = partial(self.network, weights), self.env.reset()[0]
         while True:
             step = self.env.step(self.actor.act(forward, observations))
             yield self.actor.experience(forward, step)
             has_ended = step.terminated.any() or step.truncated.any()
-            observations = self.env.reset() if has_ended else step.observations
+            observations = self.env.reset()[0] if has_ended else step.observations
 
 
 Host = Callable[[Problem, BatchedEnv, Actor], Rollout]

@@ -9,7 +9,7 @@ import torch
 
 from rayjam.errors import RunError
 from rayjam.meta.groups import Assignment, Broadcast, Group, GroupResult, run_group
-from rayjam.meta.inner import starting_weights
+from rayjam.meta.inner import chosen_names, starting_weights
 from rayjam.meta.online import Curve, FineTuner
 from rayjam.meta.optimiser import Optimiser
 from rayjam.meta.pool import Pool
@@ -38,6 +38,7 @@ class Trainer:
             if self._online
             else [Optimiser(start) for _ in range(config.meta.pool_size)]
         )
+        self._shared = start.keys() - chosen_names(config.meta, "pool_weights", start)
         self.pool = Pool(config.meta, [optimiser.weights for optimiser in self.optimisers])
         """Always the current weights: updates happen in place."""
 
@@ -65,7 +66,7 @@ class Trainer:
         """Update the weights and finish the iteration; returns its mean `loss` and `reward`."""
         with one_thread():
             curves = [self._learn_online(self._online)] if self._online else [one.curve for one in results]
-            (descend or self.descend)(mean_gradients(results))
+            (descend or self.descend)(self._with_shared(mean_gradients(results), results))
         self.iteration += 1
         seen = {
             "loss": [value for curve in curves for value in curve.losses],
@@ -116,6 +117,20 @@ class Trainer:
         if (parent := self.pool.parent(entry)) is not None:
             self.optimisers[entry].copy_from(self.optimisers[parent])
         return entry
+
+    def _with_shared(
+        self, gradients: dict[int, Weights], results: Sequence[GroupResult]
+    ) -> dict[int, Weights]:
+        """Every entry in use gets the mean over all tasks for the tensors that they share, so those stay equal."""
+        entries = [entry for result in results for entry in result.slots]
+        if not (self._shared and entries and self.pool.counts.any()):
+            return gradients
+        shared = {
+            name: torch.stack([gradients[one][name] for one in entries]).mean(0) for name in self._shared
+        }
+        return {
+            entry: gradients.get(entry, {}) | shared for entry in np.flatnonzero(self.pool.counts).tolist()
+        }
 
     def _lr_share(self) -> float:
         config = self.problem.config

@@ -9,7 +9,7 @@ from rayjam.config import Overrides, RunConfig, override, parse_overrides, sugge
 from rayjam.errors import InputError
 from rayjam.meta import Curve, Pool, Problem, Split, Task, Weights, adapt_weights, derive_seed, one_thread
 from rayjam.meta.adaptation import Watcher, unwatched
-from rayjam.meta.inner import inner_names, network_weights
+from rayjam.meta.inner import chosen_names, network_weights
 from rayjam.meta.weights import check_device, copied
 from rayjam.policy.registry import make_problem
 
@@ -42,7 +42,7 @@ class Policy:
 
     def check_shapes(self, when: str) -> None:
         fresh = self.problem.initial_weights(0)
-        inner_names(self.config.meta, fresh)
+        chosen_names(self.config.meta, "inner_weights", fresh)
         wanted = {name: tuple(tensor.shape) for name, tensor in fresh.items()}
         for slot in map(network_weights, self.pool.slots):
             saved = {name: tuple(tensor.shape) for name, tensor in slot.items()}
@@ -70,7 +70,6 @@ class Policy:
 
     def deployed(self) -> "Policy":
         """The very weights that are scored first on the first held-out task, or on `task`, and no others."""
-        self.problem.check()
         task = chosen_tasks(self.problem, "test")[0]
         with one_thread():
             weights, _ = self.adapted_weights(task, episode_seed(self.config, task, 0))

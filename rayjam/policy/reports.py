@@ -25,7 +25,7 @@ class Outcome:
 def report(problem: Problem, name: str, split: Split, outcomes: list[Outcome]) -> dict[str, Any]:
     """The metrics after adaptation, `before`, `baselines`, and the same by task and group.
 
-    If anything adapted, `adapted` is true and `adaptation` holds the metrics against its `steps`.
+    If anything adapted, `adapted` is true and `adaptation` holds the metrics against `adaptation_steps`.
     """
     settings = {name: outcomes[0].after.settings} | {
         key: one.settings for key, one in outcomes[0].baselines.items()
@@ -40,7 +40,7 @@ def report(problem: Problem, name: str, split: Split, outcomes: list[Outcome]) -
         **_summary(problem, outcomes),
         "adapted": adapted,
         "adaptation": [
-            {"steps": steps, **problem.summarise([one.by_step[steps] for one in outcomes])}
+            {"adaptation_steps": steps, **problem.summarise([one.by_step[steps] for one in outcomes])}
             for steps in outcomes[0].by_step
             if adapted
         ],

@@ -38,7 +38,8 @@ def make_environment(env_config: Mapping[str, Any], preset: str | None = None) -
     copy = sum(getattr(env_config, index, 0) or 0 for index in ("worker_index", "vector_index"))
     task = _task(problem.tasks(settings.split), settings.task, copy)
     seed = derive_seed(problem.config.seed, "view", copy) if settings.seed is None else settings.seed
-    weights = policy.adapted_weights(task, seed)[0] if policy else problem.initial_weights(seed)
+    # A view that depends on weights must be the same in each copy, and when a checkpoint is scored.
+    weights = policy.adapted_weights(task, seed)[0] if policy else problem.initial_weights(0)
     return as_multi_agent(problem.environment(weights, task, seed))
 
 

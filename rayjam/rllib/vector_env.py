@@ -35,7 +35,9 @@ class VectorEnv(VectorMultiAgentEnv, BatchedEnv):
         self.callbacks: EpisodeCallbacks | None = None
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
         """A task's episodes have their seeds already."""
         return self.batched.reset()
 

@@ -61,7 +61,7 @@ def plot_adaptation(report: Mapping[str, Any], path: Path) -> None:
     """The objective against the steps of adaptation, and the best baseline. Nothing if nothing adapts."""
     if not report["adaptation"]:
         return
-    objective, steps = report["objective"], [point["steps"] for point in report["adaptation"]]
+    objective, steps = report["objective"], [point["adaptation_steps"] for point in report["adaptation"]]
     figure, (panel,) = _figure(
         f"{report['policy']} on {len(report['tasks'])} {report['split']} tasks", 1, 3.4
     )

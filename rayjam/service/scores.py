@@ -34,6 +34,6 @@ def adaptation_metrics(report: Report) -> list[dict[str, float]]:
     """Rows for MLflow, whose step is here the step of adaptation."""
     names = dict.fromkeys([report["objective"], *report["headline"]])
     return [
-        {"iteration": point["steps"]} | {f"adaptation/{name}": point[name] for name in names}
+        {"iteration": point["adaptation_steps"]} | {f"adaptation/{name}": point[name] for name in names}
         for point in report.get("adaptation", ())
     ]

@@ -111,8 +111,15 @@ def test_evaluate_scores_the_same_in_several_processes(policy):
 def test_adapt_writes_a_new_policy_and_leaves_the_old(policy, tmp_path):
     before = weights_of(policy)
     done = run("adapt", policy, "task=test-1", "--out", tmp_path, "--json")
-    assert list(json.loads(done.stdout)["tasks"]) == ["test-1"]
-    assert weights_of(policy) == before != weights_of(tmp_path)
+    report = json.loads(done.stdout)
+    assert list(report["tasks"]) == ["test-1"] and weights_of(policy) == before
+    assert (weights_of(tmp_path) != before) == report["adapted"] == bool(report["check"]["kept_steps"])
+    assert (
+        rayjam.evaluate(tmp_path)["success_rate"]
+        == report["success_rate"]
+        >= report["before"]["success_rate"]
+    )
+    assert "Checked on 3 fresh episodes" in run("adapt", policy, "--out", tmp_path / "again").stdout
     assert (tmp_path / "plots/scores.png").exists()
     assert run("adapt", policy, "--out", tmp_path).exit_code == 2
 

@@ -51,7 +51,7 @@ def test_inner_steps_change_only_the_chosen_weights_and_fine_tuning_changes_all(
     adapt_weights(problem, start, problem.tasks("test")[0], 0, 4, watch=watch)
     inner = ["output", "output_bias"]
     assert changed == {0: [], 1: inner, 2: inner, 3: inner, 4: ["input", *inner]}
-    with pytest.raises(InputError, match="no weights match 'outptu'.*did you mean 'output'"):
+    with pytest.raises(InputError, match=r"no weights match 'outptu'.*did you mean 'output'"):
         Trainer(jamming("meta.inner_weights=[outptu]"))
 
 

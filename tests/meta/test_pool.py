@@ -87,3 +87,21 @@ def test_a_pool_with_the_first_releases_extra_feature_still_matches():
     centres = np.array([[0.0, 9], [1, 0]])
     pool = Pool(MetaSettings(), [{}, {}], np.ones(2, int), centres, centres[0])
     assert [pool.match(AS_GIVEN, [x], 0) for x in (0.1, 0.9)] == [0, 1]
+
+
+def test_entries_differ_only_in_the_chosen_weights():
+    changes = [
+        "meta.pool_size=3",
+        "meta.pool_weights=[input]",
+        "meta.learn_inner_lr=true",
+        "scenario.pairs=4",
+    ]
+    problem = make_problem(load_config("mmfq", changes))
+    trainer = Trainer(problem)
+    start = trainer.pool.slots[0]["output"].clone()
+    for task in problem.tasks("train")[:5]:
+        trainer.step([task])
+    first, *others = trainer.pool.slots
+    assert not first["output"].equal(start)
+    for other in others:
+        assert {name for name in first if not first[name].equal(other[name])} == {"input", "step_size:input"}

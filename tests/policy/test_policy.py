@@ -56,7 +56,7 @@ def bandit(*overrides):
 def test_each_point_of_the_curve_is_the_score_after_that_many_steps():
     policy = trained("meta.inner_steps=2", "meta.inner_lr=0.2", "adapt.batch_size=4", "adapt.lr=0.02")
     report = evaluate(policy)
-    curve = {point["steps"]: point["success_rate"] for point in report["adaptation"]}
+    curve = {point["adaptation_steps"]: point["success_rate"] for point in report["adaptation"]}
     assert list(curve) == [0, 1, 2, 10, 40] and len(set(curve.values())) == 5
     assert curve == {steps: evaluate(policy, {"adapt.steps": steps})["success_rate"] for steps in curve}
     assert (curve[0], curve[40]) == (report["before"]["success_rate"], report["success_rate"])

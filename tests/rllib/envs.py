@@ -81,7 +81,7 @@ class Switches(gymnasium.Env):
 
 
 class Crowd(ParallelEnv):
-    """An agent earns 1 if it is alone on its channel. With `tells`, the infos give a mean action of its own."""
+    """An agent earns 1 if it is alone on its channel. With `tells`, the infos give a mean action."""
 
     def __init__(self, count=3, channels=3, tells=False):
         self.possible_agents, self.channels, self.tells = (

@@ -244,7 +244,7 @@ def test_global_generators_are_seeded_for_the_environment_and_given_back():
 def test_an_environment_that_ignores_seeds_is_scored_on_other_episodes_than_it_trains_on():
     maker = make_problem(config_of("OwnSeed")).maker
     trained_on, scored = (
-        maker.batch({"draw": 0}, 0, 8, flag).reset().inputs.ravel() for flag in (False, True)
+        maker.batch({"draw": 0}, 0, 8, flag).reset()[0].inputs.ravel() for flag in (False, True)
     )
     assert len({*trained_on, *scored}) == 16 and trained_on.max() < scored.min()
     assert not make_problem(config_of("CartPole-v1")).maker.ignores_seeds

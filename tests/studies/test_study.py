@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 import rayjam
 from rayjam.cli import app
+from rayjam.rllib import MetaAlgorithm
 from rayjam.service.storage import LocalFolder
 from rayjam.studies.plan import load_plan
 from rayjam.studies.scheduling import all_jobs
@@ -125,15 +126,15 @@ def test_training_goes_on_from_its_checkpoint(study, tmp_path, monkeypatch):
     plan.service["checkpoint_seconds"] = 0
     unit, folder = all_jobs(plan, "")[0].unit, LocalFolder(str(tmp_path))
     assert isinstance(unit, Training)
-    step, taken = rayjam.meta.Trainer.step, []
+    step, taken = MetaAlgorithm.training_step, []
 
-    def dies_once(trainer, tasks):
-        taken.append(trainer.iteration)
+    def dies_once(algorithm):
+        taken.append(algorithm.trainer.iteration)
         if taken == [0, 1, 2]:
             raise KeyboardInterrupt
-        return step(trainer, tasks)
+        return step(algorithm)
 
-    monkeypatch.setattr(rayjam.meta.Trainer, "step", dies_once)
+    monkeypatch.setattr(MetaAlgorithm, "training_step", dies_once)
     with pytest.raises(KeyboardInterrupt):
         unit.run(folder)
     unit.run(folder)

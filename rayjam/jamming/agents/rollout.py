@@ -37,10 +37,10 @@ class JammingBatch(BatchedEnv):
         self.num_envs = len(self.world.actions)
         self.agents = pair_names(self.world.scenario)
 
-    def reset(self) -> Any:
+    def reset(self) -> tuple[Any, dict[str, Any]]:
         if self._is_over:
             self._start()
-        return self._inputs
+        return self._inputs, {}
 
     def step(self, actions: np.ndarray) -> Step:
         earned = self._rewarder.step(actions, self.network.rewards_every_action)

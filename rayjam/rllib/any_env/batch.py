@@ -73,7 +73,7 @@ class EnvBatch(BatchedEnv):
         self.episodes_left = np.full(self.num_envs, np.inf)
         """A copy with none left rests."""
 
-    def reset(self) -> Observations:
+    def reset(self) -> tuple[Observations, dict[str, Any]]:
         if len(starting := np.flatnonzero(self._is_over & (self.episodes_left > 0))):
             self.now = now = self.now.copy()
             now.inputs[starting], now.elapsed[starting] = self._blank, 0
@@ -84,7 +84,7 @@ class EnvBatch(BatchedEnv):
                     now.fresh[index] = False
                     self._read(index, *self.envs[index].reset(seed=self.next_seed()))
                 self._check_finite(now.inputs, "an observation")
-        return self.now
+        return self.now, {}
 
     def step(self, actions: np.ndarray) -> Step:
         self.now = now = self.now.copy()

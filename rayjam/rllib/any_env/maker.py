@@ -95,7 +95,7 @@ class Maker:
         for seed in (1, 2, 3):
             with global_seeds(seed):
                 batch = EnvBatch([self.env(task)], self.layout, lambda seed=seed: seed, 1, self.title(task))  # type: ignore[misc]
-                firsts.append(batch.reset().inputs)
+                firsts.append(batch.reset()[0].inputs)
         with explained(f"{self.title(task)} failed in reset()", InputError):
-            again = EnvBatch(batch.envs, self.layout, lambda: 3, 1, self.title(task)).reset().inputs
+            again = EnvBatch(batch.envs, self.layout, lambda: 3, 1, self.title(task)).reset()[0].inputs
         return all(np.array_equal(one, firsts[0]) for one in firsts) and not np.array_equal(again, firsts[0])

@@ -16,7 +16,7 @@ from rayjam.rllib.any_env.layout import Layout
 
 MOST_DEVIATIONS = 10.0
 WIDEST_INPUT = 16
-"""Adam moves every weight at one pace, so a wider input is scaled down, or noise would swamp the first layer."""
+"""A wider input is scaled down: Adam moves every weight at one pace, and noise would swamp the layer."""
 AGENT_PACE = 3.0
 """Times √agents, how much faster an agent's own action biases move: alike agents part ways through them."""
 

@@ -33,7 +33,7 @@ class InputView(MultiAgentEnv):
         if seed is not None or self.batch.now.present.any():
             self.batch.close()
             self.batch = self.maker.batch(self.task, int(self.rng.integers(2**63)), 1)
-        seen = self.batch.reset()
+        seen, _ = self.batch.reset()
         return self._by_agent(seen.inputs[0], seen.fresh[0]), {}
 
     def step(self, action_dict: Any) -> Results:

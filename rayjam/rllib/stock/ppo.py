@@ -37,7 +37,7 @@ TRAINING = {
     "entropy_coeff": 0.01,
 }
 """Where these differ from RLlib's defaults, they scored better on the examples' validation tasks."""
-MOST_TASKS, SCALING_STEPS = 100, 20
+MOST_TASKS, COPIES, SCALING_STEPS = 100, 8, 20
 
 
 class _PPO(WithoutLogFolder, PPO):
@@ -52,12 +52,10 @@ class TrainingTasks(MultiAgentEnv):
 
     def __init__(self, settings: Any) -> None:
         super().__init__()
-        self.problem, self.scale = problem_from(settings["run"]), settings["scale"]
+        self.problem, self.scale = problem_from(settings["run"]), settings.get("scale", np.float32(1))
         self.tasks, self.weights = self.problem.tasks("train")[:MOST_TASKS], self.problem.initial_weights(0)
-        self.rng = np.random.default_rng(
-            derive_seed(self.problem.config.seed, "ppo", settings.get("copy", 0))
-        )
-        self.names = list(
+        self.rng = np.random.default_rng(derive_seed(self.problem.config.seed, "ppo"))
+        self.names = settings.get("names") or list(
             dict.fromkeys(name for task in self.tasks for name in self._made(task).possible_agents)
         )
         self.numbers = {name: number for number, name in enumerate(self.names)} | {ALL: ALL}
@@ -67,6 +65,8 @@ class TrainingTasks(MultiAgentEnv):
         self.action_spaces = dict.fromkeys(self.agents, action_space)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
+        if seed is not None:  # RLlib gives each copy its own, once
+            self.rng = np.random.default_rng(seed)
         self.env = self._made(self.tasks[self.rng.integers(len(self.tasks))])
         return self._scaled(self.env.reset()[0]), {}
 
@@ -101,8 +101,9 @@ def ppo_iterations(config: RunConfig) -> Generator[tuple[int, StockPolicy], None
     log_once(f"{_PPO.__name__}_on_new_api_stack")  # suppresses RLlib's notice about its old one
     suppress_module_warning()
     with one_thread(), global_seeds(derive_seed(config.seed, "ppo")):
-        scale = _input_scale(run)
-        algorithm = _ppo_config(config, {"run": run, "scale": scale}).build_algo()
+        unscaled = TrainingTasks({"run": run})
+        scale = _input_scale(unscaled)
+        algorithm = _ppo_config(config, {"run": run, "scale": scale, "names": unscaled.names}).build_algo()
         try:
             while True:
                 sampled = algorithm.train()["env_runners"]["num_agent_steps_sampled_lifetime"]
@@ -131,7 +132,7 @@ def _ppo_config(config: RunConfig, env_config: dict[str, Any]) -> PPOConfig:
     stock = (
         PPOConfig(_PPO)
         .environment(TrainingTasks, env_config=env_config, disable_env_checking=True)
-        .env_runners(num_env_runners=0)
+        .env_runners(num_env_runners=0, num_envs_per_env_runner=COPIES)
         .multi_agent(
             policies={MODULE}, policy_mapping_fn=lambda *_, **__: MODULE, count_steps_by="agent_steps"
         )
@@ -143,9 +144,8 @@ def _ppo_config(config: RunConfig, env_config: dict[str, Any]) -> PPOConfig:
         raise InputError(f"ppo.training: {error}") from None
 
 
-def _input_scale(run: str) -> np.ndarray:
+def _input_scale(env: TrainingTasks) -> np.ndarray:
     """Each input's largest size under random actions, or 1 if that is more: stock PPO does not scale them."""
-    env = TrainingTasks({"run": run, "scale": np.float32(1), "copy": 1})
     observation_space, action_space = env.problem.spaces()
     seen, actions = [np.ones(observation_space.shape or (), np.float32)], int(action_space.n)  # type: ignore[attr-defined]
     for observations in islice(_at_random(env, actions), SCALING_STEPS):
