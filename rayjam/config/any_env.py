@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, JsonValue, field_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from rayjam.config.env_config import as_plain_data, domains_in, merge_env_config
 from rayjam.config.run import STOCK_PPO, AdaptSettings, Merger, MetaSettings, PPOSettings, RunConfig
@@ -91,6 +91,15 @@ class EnvConfig(RunConfig):
     learning: LearningSettings = LearningSettings()
     tasks: TaskSettings = TaskSettings()
     baselines: list[str] = Field(default_factory=lambda: ["random"])
+
+    @model_validator(mode="before")
+    @classmethod
+    def _none_gets_the_whole_budget(cls, data: Any) -> Any:
+        """It learns each held-out task from scratch, for which a few steps would not do."""
+        match data:
+            case {"meta": {"method": "none"}} if isinstance(adapt := data.get("adapt", {}), dict):
+                return data | {"adapt": {"steps": None} | adapt}
+        return data
 
     @field_validator("env", mode="before")
     @classmethod

@@ -173,12 +173,11 @@ class LocalizationConfig(RunConfig):
     @model_validator(mode="before")
     @classmethod
     def _only_the_grid_has_a_projection(cls, data: Any) -> Any:
-        """Lets `agent.view` alone switch a preset to a view whose inner steps change all weights."""
+        """Lets `agent.view` alone switch a preset to another view, in which all weights take its place."""
         match data:
-            case {"agent": {"view": view}, "meta": {"inner_weights": ["projection.*"]} as meta} if (
-                view != "grid"
-            ):
-                return data | {"meta": meta | {"inner_weights": []}}
+            case {"agent": {"view": view}, "meta": dict(meta)} if view != "grid":
+                keys = [key for key in ("inner_weights", "pool_weights") if meta.get(key) == ["projection.*"]]
+                return data | {"meta": meta | {key: [] for key in keys}}
         return data
 
     @model_validator(mode="after")

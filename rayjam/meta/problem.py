@@ -117,7 +117,7 @@ class Problem(ABC, Generic[ConfigT]):
     def fit(self, weights: Weights, task: Task, seed: int) -> Weights:
         """Adapt to the support data in closed form, before any gradient step; the keys stay the same.
 
-        Every method calls it, and `maml` differentiates through it.
+        The default `learner` calls it under every method, and `maml` differentiates through it.
         """
         return weights
 

@@ -121,7 +121,7 @@ class Trainer:
     def _with_shared(
         self, gradients: dict[int, Weights], results: Sequence[GroupResult]
     ) -> dict[int, Weights]:
-        """Every entry in use gets the mean over all tasks for the tensors that they share, so those stay equal."""
+        """For the tensors that they share, all entries in use get the mean over all tasks, and stay equal."""
         entries = [entry for result in results for entry in result.slots]
         if not (self._shared and entries and self.pool.counts.any()):
             return gradients

@@ -39,8 +39,9 @@ def stock(name: str) -> Any:
 
 def is_rllib_checkpoint(source: str | Path) -> bool:
     """Whether a stock Algorithm's or RLModule's `save_to_path` wrote it. Ours also hold a `policy`."""
-    folder = os.path.expanduser(source)  # noqa: PTH111  # pathlib would raise for a word that is too long
-    return os.path.isfile(f"{folder}/{RLLIB_CHECKPOINT_MARK}") and not Path(folder, "policy").is_dir()  # noqa: PTH113
+    folder = Path(source).expanduser()
+    has_mark = os.path.isfile(folder / RLLIB_CHECKPOINT_MARK)  # noqa: PTH113  # pathlib raises for a long word
+    return has_mark and not (folder / "policy/policy.json").exists()
 
 
 def shipped_policies() -> dict[str, Path]:

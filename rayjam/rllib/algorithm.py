@@ -83,7 +83,7 @@ class MetaAlgorithm(ray_private.WithoutLogFolder, Algorithm):
         broadcast, groups = trainer.plan(iteration_tasks(trainer.problem, trainer.iteration))
         results = self.runners.map(GroupWork(self._run, broadcast), groups)
         # Under `none`, applying is what samples.
-        measured, own = self.env_runner.sample(
+        measured, own = self.env_runner.perform(
             work=lambda some: trainer.apply(some, learner.apply_gradients), item=results
         )
         self.metrics.log_dict(measured, key="train", reduce="mean")

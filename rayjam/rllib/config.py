@@ -26,6 +26,9 @@ NOT_OURS = {
     "num_envs_per_env_runner": "the problem's own batch settings",
     "evaluation_duration": "tasks.validation and episodes",
     "evaluation_parallel_to_training": "evaluation_interval",
+    "evaluation_config": "the split, in `of`",
+    "grad_clip": "lr",
+    "explore": "the problem's own exploration",
     "num_learners": "num_env_runners, since the runners compute the gradients",
 }
 """RLlib's settings that would have no effect here, and what to set in their place."""
@@ -94,10 +97,14 @@ class MetaConfig(AlgorithmConfig):
 
     def validate(self) -> None:
         super().validate()
+        if self.in_evaluation:  # a copy that RLlib makes, with changes of its own
+            return
         stock = AlgorithmConfig()
         for name, ours in NOT_OURS.items():
             if getattr(self, name) != getattr(stock, name):
                 raise InputError(f"RLlib's {name} has no effect on MetaAlgorithm; set {ours}")
+        if self.model_config != stock.model_config:
+            raise InputError("RLlib's model_config has no effect on MetaAlgorithm; set agent.hidden")
         problem_from(self.resolved()).initial_weights(0)  # here, since a runner's error would stall the setup
 
     @classmethod

@@ -17,9 +17,11 @@ from torch import Tensor
 
 from rayjam.meta import Broadcast, Group, GroupResult, Problem, Weights, run_group
 from rayjam.meta.rollout import Actor, BatchedEnv, Rollout, hosted_by
+from rayjam.meta.weights import collected, copied
 from rayjam.rllib.episodes import EpisodeCallbacks, call_back, wants_runner_events
 from rayjam.rllib.module import BATCHED_OBS, ProblemModule, bare_module
 from rayjam.rllib.problems import problem_from, spaces_of
+from rayjam.rllib.spaces import iteration_tasks
 from rayjam.rllib.vector_env import Sampled, VectorEnv
 
 
@@ -42,30 +44,47 @@ class TaskRunner(EnvRunner, Checkpointable):
         self.callbacks = [kind() for kind in force_list(config.callbacks_class)]
         self.module: ProblemModule | None = None
         self._has_events = wants_runner_events(config, self.callbacks)
-        self._round, self._work = -1, None
+        self._round, self._work, self._samples_taken = -1, None, 0
+        self._sampled = Sampled()
+        self._followed: list[EpisodeCallbacks] = []
 
-    def sample(self, *, work: Callable[[Any], Any], item: Any) -> tuple[Any, Sampled]:
+    def sample(self) -> list[Any]:
+        """One batch's episodes, on a training task with the module's weights. Training uses `perform`."""
+        module = self.module = self.module or bare_module(self.config.resolved())
+        problem, seed = module.problem, self._samples_taken
+        self._samples_taken += 1
+        had_events, self._has_events = self._has_events, True
+        try:
+            task = iteration_tasks(problem, seed)[0]
+            weights = copied(module.weights, problem.config.device)
+            self.perform(lambda task: collected(problem.stream(task, seed, "query"), weights), task)
+        finally:
+            self._has_events = had_events
+        return self._episodes()
+
+    def perform(self, work: Callable[[Any], Any], item: Any) -> tuple[Any, Sampled]:
         """`work(item)`, with every rollout that it starts running here."""
-        self._sampled, self._followed = Sampled(), []  # type: ignore[var-annotated]
+        self._sampled, self._followed = Sampled(), []
         with hosted_by(self._rollout):
             result = work(item)
         if self._followed:
-            call_back(
-                self, "on_sample_end", samples=[one for some in self._followed for one in some.episodes]
-            )
+            call_back(self, "on_sample_end", samples=self._episodes())
             self._sampled.logged = self.metrics.reduce()
         return result, self._sampled
 
     @ray.method(enable_task_events=False)
     def answer(self, work: Any, request: bytes) -> tuple[Any, Sampled]:
-        """`sample` at the least cost to the driver: Ray passes bytes as they are, and logs no event.
+        """`perform` at the least cost to the driver: Ray passes bytes as they are, and logs no event.
 
         A round's first copy of the work serves all its items, with what it has loaded.
         """
         round_number, item = pickle.loads(request)
         if round_number != self._round:
             self._round, self._work = round_number, work
-        return self.sample(work=self._work, item=item)  # type: ignore[arg-type]
+        return self.perform(self._work, item)  # type: ignore[arg-type]
+
+    def _episodes(self) -> list[Any]:
+        return [one for some in self._followed for one in some.episodes]
 
     def _rollout(self, problem: Problem, batched: BatchedEnv, actor: Actor) -> Rollout:
         if self.module is None or (

@@ -55,7 +55,7 @@ class Runners:
                     running[call] = runner, index
                 if not running:
                     index = waiting.popleft()
-                    results[index] = self._local.sample(work=work, item=items[index])
+                    results[index] = self._local.perform(work, items[index])
                     continue
                 for call in ray.wait(list(running), timeout=PATIENCE_SECONDS)[0]:
                     runner, index = running.pop(call)

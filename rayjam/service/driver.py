@@ -102,7 +102,7 @@ class Driver(MetaAlgorithm):
     def _train(self, goal: int, config: RunConfig) -> None:
         start = now = time.monotonic()
         while self.trainer.iteration < goal and now - start <= min(REPORT_SECONDS, config.checkpoint_seconds):
-            measured = super().step()["train"]
+            measured = super().step().get("train", {})
             self.history.add(self.trainer.iteration, config.iterations, measured)
             now = time.monotonic()
         self.history.seconds += now - start

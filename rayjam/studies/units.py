@@ -50,18 +50,22 @@ class Training:
             store_policy(folder, stock("train_ppo")(self.config))
             return
         algorithm = MetaConfig().of(self.config).build_algo()
-        trainer = algorithm.trainer
+        try:
+            self._train(algorithm, folder)
+            store_policy(folder, algorithm.current_policy())
+        finally:
+            algorithm.stop()
+        (folder / "checkpoints").remove()
+
+    def _train(self, algorithm: Any, folder: Folder) -> None:
+        trainer, saved_at = algorithm.trainer, time.monotonic()
         if saved := load_checkpoint(folder):
             trainer.load_state(saved[0])
-        saved_at = time.monotonic()
         while trainer.iteration < self.config.iterations:
             algorithm.training_step()
             if time.monotonic() - saved_at >= self.config.checkpoint_seconds:
                 save_checkpoint(folder, trainer.state(), History())
                 saved_at = time.monotonic()
-        store_policy(folder, algorithm.current_policy())
-        algorithm.stop()
-        (folder / "checkpoints").remove()
 
 
 @dataclass(frozen=True)

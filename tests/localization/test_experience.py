@@ -16,13 +16,13 @@ def test_each_search_ends_and_restarts_by_itself(configure):
     problem = make_problem(configure("voc-maml", **changes))
     env = problem.stream(TASK, 0, "support").env
     env.see_with(problem.initial_weights(0))
-    first = env.reset()
+    first, _ = env.reset()
     assert first.shape == (2, *problem.spaces()[0].shape)
 
     step = env.step(np.array([[STOP], [NARROWER]]))
     assert (step.terminated.tolist(), step.truncated.tolist()) == ([True, False], [False, False])
     assert step.rewards.shape == (2, 1) and step.rewards[0, 0] == -3
-    again = env.reset()
+    again, _ = env.reset()
     assert again[1].equal(step.observations[1]) and not again[0].equal(first[0])
     assert env.labels()["image"].tolist() == env.images[[2, 1]].tolist()
     torch.testing.assert_close(env.search.boxes, torch.tensor([WHOLE_IMAGE, (0.1, 0, 0.9, 1)]))

@@ -1,5 +1,8 @@
 """`problem: rllib`, in one process."""
 
+from itertools import permutations
+from types import SimpleNamespace
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -11,8 +14,10 @@ from rayjam.errors import InputError, RunError
 from rayjam.meta import Trainer
 from rayjam.meta.weights import collected
 from rayjam.policy import Policy, adapt, evaluate, load_policy, make_problem
+from rayjam.rllib.any_env.creators import agents_of
 from rayjam.rllib.any_env.q_values import n_step
 from rayjam.rllib.spaces import iteration_tasks
+from tests.rllib.envs import Arms
 
 ENVS = "tests.rllib.envs"
 RETURN = "episode_return_mean"
@@ -56,7 +61,9 @@ def test_every_method_works_with_every_learner(method, learner):
     changes = {"meta.method": method, "learner": learner, "iterations": 6, "adapt.steps": 8, "adapt.lr": 0.01}
     policy = trained(config_of("Arms", {"goal": {"randint": [0, 5]}}, **changes))
     start = Trainer(policy.problem).pool.slots[0]
-    assert not policy.pool.slots[0]["policy.0.bias"].equal(start["policy.0.bias"])
+    assert not any(
+        policy.pool.slots[0][name].equal(start[name]) for name in ("policy.0.bias", "policy.out.weight")
+    )
     assert policy.pool.slots[0]["scale.mean"].equal(start["scale.mean"])
     report = evaluate(policy)
     assert report[RETURN] > 2.5 * report["baselines"]["random"][RETURN]
@@ -121,6 +128,31 @@ def test_our_jamming_environment_gives_the_neighbours_mean_action():
     expected = [np.bincount(some, weights, 4) for some, weights in zip(channels, shares, strict=True)]
     np.testing.assert_allclose(seen[:, problem.maker.layout.mean_action], expected)
     assert np.ptp(expected) > 0.3
+
+
+def test_agents_have_one_order_however_the_environment_lists_them():
+    names = ["b_10", "a", "b_2"]
+    orders = [agents_of(SimpleNamespace(possible_agents=list(order))) for order in permutations(names)]
+    assert orders == [["a", "b_2", "b_10"]] * 6
+
+
+def test_every_environment_that_training_makes_is_closed(monkeypatch):
+    made, closed, start = [], [], Arms.__init__
+    monkeypatch.setattr(Arms, "__init__", lambda self, **keys: made.append(1) or start(self, **keys))
+    monkeypatch.setattr(Arms, "close", lambda self: closed.append(1))
+    evaluate(trained(config_of("Arms", iterations=1, **{"adapt.steps": 2})))
+    assert len(closed) >= len(made) > 32
+
+
+def test_a_closed_form_fit_replaces_an_earlier_one():
+    policy = trained(config_of("Arms", learner="closed-form", iterations=1, **{"adapt.steps": 0}))
+    once = policy.deployed()
+    assert once.pool.slots[0]["ridge.weight"].any()
+    assert once.deployed().pool.slots[0]["ridge.weight"].equal(once.pool.slots[0]["ridge.weight"])
+
+
+def test_none_learns_each_held_out_task_with_the_runs_whole_budget():
+    assert config_of("Arms", iterations=7, **{"meta.method": "none"}).adaptation_steps == 14
 
 
 def test_a_policy_serves_another_number_of_agents():

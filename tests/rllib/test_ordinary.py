@@ -157,8 +157,11 @@ def test_rllibs_own_settings_take_effect_or_are_refused(build):
     run = algorithm.trainer.problem.config
     assert (run.env, run.meta.outer_lr, run.seed) == ("CartPole-v1", 0.002, 4)
     assert algorithm.train()["env_runners"][RETURN] > 8
+    assert sum(map(len, algorithm.env_runner.sample())) >= 512
     with pytest.raises(InputError, match="gamma has no effect"):
         MetaConfig().of(env_run()).training(gamma=0.5).build_algo()
+    with pytest.raises(InputError, match="model_config has no effect"):
+        MetaConfig().of(env_run()).rl_module(model_config={"fcnet_hiddens": [7]}).build_algo()
 
 
 def test_a_checkpoint_restores_the_algorithm_and_its_module_and_opens_as_a_policy(build, tmp_path):

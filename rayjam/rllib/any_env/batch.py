@@ -1,6 +1,8 @@
 """Copies of an RLlib MultiAgentEnv as one batched environment. Agents may take turns, join and leave."""
 
+import weakref
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +53,7 @@ class EnvBatch(BatchedEnv):
     ) -> None:
         self.envs, self.layout, self.next_seed = envs, layout, next_seed
         self.max_steps, self.title = max_steps, title
+        self.close = weakref.finalize(self, _close, envs)  # a stream has no end at which to call it
         with explained(title, InputError):
             self.agents = agents_of(envs[0])
             self.spaces = spaces_by_agent(envs[0], self.agents)
@@ -108,10 +111,6 @@ class EnvBatch(BatchedEnv):
 
     def agent_infos(self, index: int) -> dict[Any, Any]:
         return self._latest[index][1]
-
-    def close(self) -> None:
-        for env in self.envs:
-            env.close()
 
     def _step_one(self, index: int, actions: np.ndarray, rewards: np.ndarray) -> tuple[bool, bool]:
         chosen = {
@@ -194,6 +193,12 @@ class EnvBatch(BatchedEnv):
     def _check_finite(values: np.ndarray, what: str) -> None:
         if not np.isfinite(values).all():
             raise RunError(f"{what} is NaN or infinite")
+
+
+def _close(envs: list[MultiAgentEnv]) -> None:
+    for env in envs:
+        with suppress(Exception):  # its results are in, and nobody is left to tell
+            env.close()
 
 
 def _one_for_each_action(values: Any, actions: int, name: str) -> np.ndarray:

@@ -146,5 +146,9 @@ def global_seeds(seed: int) -> Iterator[None]:
 
 
 def agents_of(env: MultiAgentEnv) -> list[Any]:
-    """Every agent that can appear. Older environments name them only by what a reset returns."""
-    return list(env.possible_agents or env.agents or env.observation_spaces or env.reset(seed=0)[0])
+    """Every agent that can appear. Older environments name them only by what a reset returns.
+
+    They are sorted, with numbers by value: many come from a set, whose order differs between processes.
+    """
+    agents = env.possible_agents or env.agents or env.observation_spaces or env.reset(seed=0)[0]
+    return sorted(agents, key=lambda agent: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(agent)))

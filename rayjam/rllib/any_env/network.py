@@ -14,6 +14,8 @@ from rayjam.meta.learners.ppo import ILLEGAL
 from rayjam.rllib.any_env.batch import Observations
 from rayjam.rllib.any_env.layout import Layout
 
+RIDGE = "ridge.weight"
+"""What the closed-form learner adds to the last layer, with the bias as its last column."""
 MOST_DEVIATIONS = 10.0
 WIDEST_INPUT = 16
 """A wider input is scaled down: Adam moves every weight at one pace, and noise would swamp the layer."""
@@ -83,6 +85,8 @@ class Network:
         """(rows, input) to (rows, actions), and ILLEGAL for an action that the mask forbids."""
         layout, hidden = self.layout, self.features(weights, inputs)
         scores = F.linear(hidden, weights["policy.out.weight"], weights["policy.out.bias"])
+        if RIDGE in weights:
+            scores = scores + F.linear(hidden, weights[RIDGE][:, :-1], weights[RIDGE][:, -1])
         if layout.has_mean_action:
             field = F.linear(hidden, weights["policy.field.weight"], weights["policy.field.bias"])
             scores = (

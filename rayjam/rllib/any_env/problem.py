@@ -40,7 +40,7 @@ from rayjam.rllib.any_env.batch import EnvBatch
 from rayjam.rllib.any_env.creators import global_seeds
 from rayjam.rllib.any_env.experience import OutsideActor, Recorder, Sampler, Transitions
 from rayjam.rllib.any_env.maker import Maker
-from rayjam.rllib.any_env.network import Network
+from rayjam.rllib.any_env.network import RIDGE, Network
 from rayjam.rllib.any_env.view import InputView, input_spaces
 
 MOST_COPIES, MOST_SCORED_EPISODES, SCORED_SAMPLES = 8, 32, 10_000
@@ -98,9 +98,10 @@ class EnvProblem(Problem[EnvConfig]):
         weights = self.network.initial_weights(torch.Generator().manual_seed(seed)) | copied(
             self.survey.scales
         )
-        return weights | (
-            {q_values.LOG_PENALTY: torch.zeros(1)} if self.config.learner == "closed-form" else {}
-        )
+        if self.config.learner != "closed-form":
+            return weights
+        ridge = torch.zeros(self.maker.layout.actions, self.config.agent.hidden[-1] + 1)
+        return weights | {RIDGE: ridge, q_values.LOG_PENALTY: torch.zeros(1)}
 
     def stream(self, task: Task, seed: int, role: Role) -> Stream:
         learning, is_ppo = self.config.learning, self.config.learner == "ppo"
@@ -117,6 +118,7 @@ class EnvProblem(Problem[EnvConfig]):
         return self.network.values(weights, states)
 
     def fit(self, weights: Weights, task: Task, seed: int) -> Weights:
+        weights = weights | {RIDGE: torch.zeros_like(weights[RIDGE])}
         batch = collected(self.stream(task, derive_seed(seed, "fit"), "support"), weights)
         return q_values.QValues(self.network, self.config.learning).fitted(weights, batch)
 

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from rayjam.config.any_env import LearningSettings
 from rayjam.meta import Batch, Stream, Weights
 from rayjam.meta.learners.ppo import ILLEGAL
-from rayjam.rllib.any_env.network import Network
+from rayjam.rllib.any_env.network import RIDGE, Network
 
 HUBER_WIDTH = 3.0
 RIDGE_PENALTY, LOG_PENALTY = 30.0, "ridge.log_penalty"
@@ -84,8 +84,8 @@ class QValues:
         return F.huber_loss(errors, torch.zeros_like(errors), delta=HUBER_WIDTH)
 
     def fitted(self, weights: Weights, batch: Batch) -> Weights:
-        """The last layer after ridge regression, for each action, from its features to the centred errors:
-        Δw = (XᵀX + λ I)⁻¹ Xᵀe. `maml` learns λ and the features through the solve."""
+        """A correction to the last layer: for each action, ridge regression from the features to the centred
+        errors, Δw = (XᵀX + λ I)⁻¹ Xᵀe. `maml` learns λ and the features through the solve."""
         errors = self.errors(weights, weights, batch)
         errors = (errors - errors.mean()) / self.settings.temperature
         inputs = batch["state"][:, : self.network.layout.width]
@@ -98,10 +98,7 @@ class QValues:
             taken = batch["action"] == action
             own = features[taken]
             change[action] = torch.linalg.solve(own.T @ own + penalty, own.T @ errors[taken])
-        return weights | {
-            "policy.out.weight": weights["policy.out.weight"] + change[:, :-1],
-            "policy.out.bias": weights["policy.out.bias"] + change[:, -1],
-        }
+        return weights | {RIDGE: change}
 
 
 def _unit(weights: Weights) -> Tensor:

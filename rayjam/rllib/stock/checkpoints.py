@@ -73,6 +73,10 @@ def _read_module(folder: Path) -> RLModule:
 
 def _rllibs_own(named: Any, base: type, folder: Path) -> type:
     path = named_in(named)
+    if path.startswith("rayjam."):
+        raise InputError(
+            f"{folder} is rayjam's own: give the Algorithm's folder, saved anew if it has no `policy`"
+        )
     found = import_object(path) if path.startswith("ray.rllib.") else None
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(

@@ -31,12 +31,12 @@ TRAINING = {
     "train_batch_size_per_learner": 4000,
     "minibatch_size": 256,
     "num_epochs": 6,
-    "lr": 1e-3,
+    "lr": 3e-4,
     "lambda_": 0.9,
     "vf_clip_param": 1e9,
     "entropy_coeff": 0.01,
 }
-"""Where these differ from RLlib's defaults, they scored better on the examples' validation tasks."""
+"""The best of six settings, RLlib's defaults among them, on the validation tasks of examples/spread.yaml."""
 MOST_TASKS, COPIES, SCALING_STEPS = 100, 8, 20
 
 
@@ -55,8 +55,9 @@ class TrainingTasks(MultiAgentEnv):
         self.problem, self.scale = problem_from(settings["run"]), settings.get("scale", np.float32(1))
         self.tasks, self.weights = self.problem.tasks("train")[:MOST_TASKS], self.problem.initial_weights(0)
         self.rng = np.random.default_rng(derive_seed(self.problem.config.seed, "ppo"))
-        self.names = settings.get("names") or list(
-            dict.fromkeys(name for task in self.tasks for name in self._made(task).possible_agents)
+        self.env: Any = None
+        self.names = settings.get("names") or sorted(
+            {name for task in self.tasks for name in self._switch_to(task).possible_agents}, key=str
         )
         self.numbers = {name: number for number, name in enumerate(self.names)} | {ALL: ALL}
         self.agents = self.possible_agents = list(range(len(self.names)))
@@ -67,8 +68,8 @@ class TrainingTasks(MultiAgentEnv):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         if seed is not None:  # RLlib gives each copy its own, once
             self.rng = np.random.default_rng(seed)
-        self.env = self._made(self.tasks[self.rng.integers(len(self.tasks))])
-        return self._scaled(self.env.reset()[0]), {}
+        task = self.tasks[self.rng.integers(len(self.tasks))]
+        return self._scaled(self._switch_to(task).reset()[0]), {}
 
     def step(self, action_dict: Any) -> Results:
         observations, *others, _ = self.env.step(
@@ -79,8 +80,14 @@ class TrainingTasks(MultiAgentEnv):
         )
         return self._scaled(observations), rewards, terminated, truncated, {}
 
-    def _made(self, task: Any) -> MultiAgentEnv:
-        return as_multi_agent(self.problem.environment(self.weights, task, int(self.rng.integers(2**63))))
+    def close(self) -> None:
+        if self.env is not None:
+            self.env.close()
+
+    def _switch_to(self, task: Any) -> MultiAgentEnv:
+        self.close()
+        self.env = as_multi_agent(self.problem.environment(self.weights, task, int(self.rng.integers(2**63))))
+        return self.env
 
     def _scaled(self, observations: dict[Any, np.ndarray]) -> dict[Any, np.ndarray]:
         return {self.numbers[name]: one / self.scale for name, one in observations.items()}
@@ -103,6 +110,7 @@ def ppo_iterations(config: RunConfig) -> Generator[tuple[int, StockPolicy], None
     with one_thread(), global_seeds(derive_seed(config.seed, "ppo")):
         unscaled = TrainingTasks({"run": run})
         scale = _input_scale(unscaled)
+        unscaled.close()
         algorithm = _ppo_config(config, {"run": run, "scale": scale, "names": unscaled.names}).build_algo()
         try:
             while True:
