@@ -30,6 +30,11 @@ def registered_env(name: str) -> Callable[[Any], Any] | None:
     return _global_registry.get(ENV_CREATOR, name) if _global_registry.contains(ENV_CREATOR, name) else None
 
 
+def declared_agent_ids(env: Any) -> set[Any]:
+    """How older MultiAgentEnvs list their agents. `get_agent_ids` prints a warning."""
+    return getattr(env, "_agent_ids", set())
+
+
 def cpus_of_this_machine() -> float:
     """As Ray will count them, container limits included. The public call needs Ray to be running."""
     return get_num_cpus()

@@ -180,7 +180,7 @@ def print_check(report: Mapping[str, Any]) -> None:
     print()
     print_table(["steps", objective, ""], rows, f"Checked on {check['episodes']} fresh episodes")
     if not check["kept_steps"]:
-        print("The steps did not improve on the start in both tables, so the weights are saved unchanged.")
+        print("No step beat the start there and held up in the scored episode, so the start is saved.")
 
 
 def _rows(named: Iterable[tuple[str, Mapping[str, Any]]], keys: Sequence[str]) -> list[list[Any]]:

@@ -21,8 +21,13 @@ def domains_in(value: Any, place: Place = ()) -> dict[Place, Domain]:
     """Every domain inside a value."""
     if place and is_domain(value):
         return {place: validate(Domain, value, dotted(place))}
-    if place and isinstance(value, Mapping) and len(value) == 1 and next(iter(value)) in UNSUPPORTED:
-        raise InputError(f"{dotted(place)}: a domain is one of {', '.join(Domain.model_fields)}")
+    if place and isinstance(value, Mapping) and len(value) == 1:
+        ((kind, bounds),) = value.items()
+        is_misspelt = isinstance(bounds, list) and sorted(kind) in map(sorted, Domain.model_fields)
+        if kind in UNSUPPORTED or is_misspelt:
+            raise InputError(
+                f"{dotted(place)}: a domain is one of {', '.join(Domain.model_fields)}, not {kind}"
+            )
     inside = (
         value.items() if isinstance(value, Mapping) else enumerate(value) if isinstance(value, list) else ()
     )
@@ -65,6 +70,8 @@ def merge_env_config(old: Any, key: str, new: Any) -> Any:
 def as_plain_data(value: Any) -> Any:
     """Tune's domain objects, tuples, paths and NumPy's values, as what a config file would hold."""
     if isinstance(value, Mapping):
+        if odd := [key for key in value if not isinstance(key, str)]:
+            raise ValueError(f"it is saved as JSON, so a key must be text, not {odd[0]!r}; use a list")
         if set(value) == {"grid_search"}:
             return {"grid": as_plain_data(list(value["grid_search"]))}
         return {key: as_plain_data(part) for key, part in value.items()}

@@ -120,6 +120,9 @@ def as_multi_agent(env: Any) -> MultiAgentEnv:
         raise InputError(
             f"a {type(env).__name__} is no RLlib MultiAgentEnv, PettingZoo or Gymnasium environment"
         )
+    return KeyedEnv(env) if is_keyed_by_agent(env) else SingleAgentEnv(env)
+
+
+def is_keyed_by_agent(env: gymnasium.Env) -> bool:
     seen, chosen = env.observation_space, env.action_space
-    is_keyed = isinstance(seen, spaces.Dict) and isinstance(chosen, spaces.Dict) and set(seen) == set(chosen)
-    return KeyedEnv(env) if is_keyed else SingleAgentEnv(env)
+    return isinstance(seen, spaces.Dict) and isinstance(chosen, spaces.Dict) and set(seen) == set(chosen)

@@ -74,7 +74,7 @@ class MetaAlgorithm(ray_private.WithoutLogFolder, Algorithm):
         return self.learner.trainer
 
     def training_step(self) -> None:
-        """Logs the update's mean `loss` and `reward` under `train`, where measured."""
+        """Logs the update's mean `loss`, `reward` and `episode_return` under `train`, where measured."""
         learner = self.learner
         trainer = learner.trainer
         if not self._is_prepared:
@@ -86,6 +86,9 @@ class MetaAlgorithm(ray_private.WithoutLogFolder, Algorithm):
         measured, own = self.env_runner.perform(
             work=lambda some: trainer.apply(some, learner.apply_gradients), item=results
         )
+        sampled = [*self.runners.sampled, own]
+        if returns := [total for one in sampled for total, _ in one.episodes]:
+            measured["episode_return"] = fmean(returns)
         self.metrics.log_dict(measured, key="train", reduce="mean")
         if "loss" in measured:
             self.metrics.log_value(
@@ -93,7 +96,7 @@ class MetaAlgorithm(ray_private.WithoutLogFolder, Algorithm):
                 measured["loss"],
                 reduce="mean",
             )
-        self._log_sampled([*self.runners.sampled, own])
+        self._log_sampled(sampled)
 
     def _log_sampled(self, sampled: list[Sampled]) -> None:
         episodes = [episode for one in sampled for episode in one.episodes]

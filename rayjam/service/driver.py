@@ -5,6 +5,7 @@ since), `folder`, and the `split` that it is scored on at the end. The folder's 
 that outlives the actor, so a restart by Tune and `rayjam resume` are the same thing.
 """
 
+import math
 import sys
 import threading
 import time
@@ -102,7 +103,8 @@ class Driver(MetaAlgorithm):
     def _train(self, goal: int, config: RunConfig) -> None:
         start = now = time.monotonic()
         while self.trainer.iteration < goal and now - start <= min(REPORT_SECONDS, config.checkpoint_seconds):
-            measured = super().step().get("train", {})
+            logged = super().step().get("train", {})  # NaN where only an earlier update measured it
+            measured = {name: value for name, value in logged.items() if not math.isnan(value)}
             self.history.add(self.trainer.iteration, config.iterations, measured)
             now = time.monotonic()
         self.history.seconds += now - start

@@ -33,7 +33,7 @@ class PolicyModel:
         shape = problem.spaces()[0].shape
         if tuple(observations.shape[1:]) != shape:
             raise InputError(
-                f"each observation must have shape {shape}, and the input has {tuple(observations.shape)}"
+                f"the input needs a row of {shape} for each agent, and has shape {tuple(observations.shape)}"
             )
         weights = pool.slots[int(pool.counts.argmax()) if pool.counts.any() else 0]
         with torch.no_grad():

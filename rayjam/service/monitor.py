@@ -131,8 +131,13 @@ class Monitor(tune.Callback):
                 return Progress("Finishing")
             if episodes:
                 return Progress("Scoring on the test tasks", scored, episodes)
-            rewards = [row["train/reward"] for row in latest.rows.values() if "train/reward" in row]
-            return Progress("Training", done, total, f"reward {rewards[-1]:.3f}" if rewards else "")
+            newest = next((row for row in reversed(latest.rows.values()) if "train/reward" in row), {})
+            shown = [
+                f"{name} {newest[key]:.3f}"
+                for name in ("episode_return", "reward")
+                if (key := f"train/{name}") in newest
+            ]
+            return Progress("Training", done, total, shown[0] if shown else "")
         ended = [trial for trial in self.plan.trials if trial.is_over or trial.record.status == "failed"]
         parts = [one.record.iteration / (one.config.iterations + 1) for one in self.active.values()]
         scores = [trial.record.score for trial in ended if trial.record.score is not None]

@@ -24,9 +24,14 @@ def _figure(title: str, panels: int, height: float, **options: Any) -> tuple[Fig
     return figure, axes
 
 
+def _title(report: Mapping[str, Any]) -> str:
+    count = len(report["tasks"])
+    return f"{report['policy']} on {count} {report['split']} task{'s' * (count > 1)}"
+
+
 def plot_curve(name: str, rows: Sequence[Mapping[str, float]], objective: str, path: Path) -> None:
     """Reward, loss and the validation objective against the iteration. Nothing if nothing was measured."""
-    wanted = ("train/reward", "train/loss", f"validation/{objective}")
+    wanted = ("train/episode_return", "train/reward", "train/loss", f"validation/{objective}")
     series = {key: [(row["iteration"], row[key]) for row in rows if key in row] for key in wanted}
     series = {key: points for key, points in series.items() if points}
     if not series:
@@ -44,8 +49,7 @@ def plot_scores(report: Mapping[str, Any], path: Path) -> None:
     """A bar for the policy, before and after adaptation, and for each baseline; a panel for each metric."""
     rows = score_rows(report)
     colours = [OURS, *[BEFORE] * has_adapted(report), *[OTHERS] * len(report["baselines"])]
-    title = f"{report['policy']} on {len(report['tasks'])} {report['split']} tasks"
-    figure, axes = _figure(title, len(report["headline"]), 1.3 + 0.33 * len(rows), sharey=True)
+    figure, axes = _figure(_title(report), len(report["headline"]), 1.3 + 0.33 * len(rows), sharey=True)
     for panel, metric in zip(axes, report["headline"], strict=True):
         bars = panel.barh(range(len(rows)), [scores[metric] for _, scores in rows], color=colours)
         panel.bar_label(bars, fmt="%.3f", padding=3, fontsize=8)
@@ -62,16 +66,17 @@ def plot_adaptation(report: Mapping[str, Any], path: Path) -> None:
     if not report["adaptation"]:
         return
     objective, steps = report["objective"], [point["adaptation_steps"] for point in report["adaptation"]]
-    figure, (panel,) = _figure(
-        f"{report['policy']} on {len(report['tasks'])} {report['split']} tasks", 1, 3.4
-    )
+    figure, (panel,) = _figure(_title(report), 1, 3.4)
     panel.plot(steps, [point[objective] for point in report["adaptation"]], color=OURS, marker="o")
     if levels := {name: scores[objective] for name, scores in report["baselines"].items()}:
         best = max(levels, key=lambda name: levels[name])
-        panel.axhline(
-            levels[best], color=OTHERS, linestyle="--", label=f"{_fitted(best, 36)}, the best baseline"
+        panel.axhline(levels[best], color=OTHERS, linestyle="--")
+        label, place = (
+            f"best baseline: {_fitted(best, 36)}",
+            {"xycoords": ("axes fraction", "data"), "ha": "right"},
         )
-        panel.legend(frameon=False, fontsize=8).get_texts()[0].set_parse_math(False)
+        panel.annotate(label, (0.99, levels[best]), va="bottom", fontsize=8, parse_math=False, **place)
+        panel.margins(y=0.1)
     panel.set_xscale("symlog", linthresh=1, linscale=0.3)
     panel.set_xticks(steps, map(str, steps))
     panel.minorticks_off()

@@ -34,7 +34,7 @@ class Arms(gymnasium.Env):
         if fault == "raise" or (fault == "raise-in-runner" and os.getpid() != int(self.goal)):
             raise KeyError("a fault of the environment")
         observation = {"nan": HALF * np.nan, "long": np.zeros(3, np.float32)}.get(fault, HALF)
-        reward = np.inf if fault == "inf" else float(action - 10 == self.goal)
+        reward = {"inf": np.inf, "vector": np.ones(2)}.get(fault, float(action - 10 == self.goal))
         if fault == "four-results":
             return observation, reward, False, {}
         return observation, reward, self.taken == self.steps, False, {}

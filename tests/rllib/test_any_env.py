@@ -7,6 +7,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from gymnasium import spaces
 from ray import tune
 
 from rayjam.config import load_config, override
@@ -15,6 +16,7 @@ from rayjam.meta import Trainer
 from rayjam.meta.weights import collected
 from rayjam.policy import Policy, adapt, evaluate, load_policy, make_problem
 from rayjam.rllib.any_env.creators import agents_of
+from rayjam.rllib.any_env.layout import AgentSpaces
 from rayjam.rllib.any_env.q_values import n_step
 from rayjam.rllib.spaces import iteration_tasks
 from tests.rllib.envs import Arms
@@ -155,6 +157,15 @@ def test_none_learns_each_held_out_task_with_the_runs_whole_budget():
     assert config_of("Arms", iterations=7, **{"meta.method": "none"}).adaptation_steps == 14
 
 
+@pytest.mark.parametrize("mask", [([0, 1], [1, 0, 1]), [0, 1, 1, 0, 1], [0, 0, 0, 1, 0, 1]])
+def test_a_mask_for_each_choice_becomes_one_for_each_combination(mask):
+    own = AgentSpaces(spaces.Discrete(1), spaces.MultiDiscrete([2, 3]))
+    assert [own.action_at(number).tolist() for number in np.flatnonzero(own.combined(mask))] == [
+        [1, 0],
+        [1, 2],
+    ]
+
+
 def test_a_policy_serves_another_number_of_agents():
     policy = trained(config_of("Crowd", {"count": {"choice": [2, 3]}}, iterations=1))
     assert evaluate(policy, ["env_config.count=7", "adapt.steps=1"])["episode_len_mean"] == 5
@@ -192,7 +203,7 @@ def test_a_family_too_small_to_split_says_so():
         "random", {"problem": "rllib", "env": f"{ENVS}:Arms", "env_config.goal": {"choice": [0, 1]}}
     )
     assert sorted(task["description"] for task in report["tasks"].values()) == [
-        f"goal={goal} (trained on, in other episodes)" for goal in (0, 1)
+        f"goal={goal} (the family is not split)" for goal in (0, 1)
     ]
 
 
@@ -231,7 +242,14 @@ def test_tunes_own_domains_are_read_and_an_override_replaces_a_domain():
             {"fault": "raise"},
             r"failed in step\(\): KeyError: 'a fault of the environment' \(.*envs.py, line",
         ),
-        ("Arms", {"fault": "four-results"}, r"failed in step\(\): ValueError"),
+        (
+            "Arms",
+            {"fault": "four-results"},
+            r"failed in step\(\): ValueError.*must return \(observations, infos",
+        ),
+        ("Arms", {"fault": "vector"}, "a reward must be one number"),
+        ("Arms", {"goal": {0: 1}}, "a key must be text, not 0"),
+        ("Arms", {"goal": {"unifrom": [0, 1]}}, "a domain is one of .*, not unifrom"),
         ("Arms", {"arms": {"choice": [3, 4]}}, "no domain may change a space"),
         ("Arms", {"arms": 5000}, "past the limit of 4,096"),
         ("Arms", {"gaol": 1}, "could not be made: TypeError.*'gaol'"),

@@ -13,8 +13,8 @@ from ray.rllib.env.multi_agent_env import MultiAgentEnv
 from rayjam.errors import InputError, RunError
 from rayjam.meta.rollout import BatchedEnv, Step
 from rayjam.rllib.adapters import ALL
-from rayjam.rllib.any_env.creators import agents_of, explained
-from rayjam.rllib.any_env.layout import Layout, check_same_spaces, mask_of, spaces_by_agent
+from rayjam.rllib.any_env.creators import CONTRACT, agents_of, explained
+from rayjam.rllib.any_env.layout import AgentSpaces, Layout, check_same_spaces, mask_of, spaces_by_agent
 
 MEAN_ACTION = "mean_action"
 
@@ -82,7 +82,7 @@ class EnvBatch(BatchedEnv):
             now.inputs[starting], now.elapsed[starting] = self._blank, 0
             self._last_actions[starting], self._is_over[starting] = -1, False
             self.episodes_left[starting] -= 1
-            with explained(f"{self.title} failed in reset()"):
+            with explained(f"{self.title} failed in reset()", contract=CONTRACT):
                 for index in starting.tolist():
                     now.fresh[index] = False
                     self._read(index, *self.envs[index].reset(seed=self.next_seed()))
@@ -97,7 +97,7 @@ class EnvBatch(BatchedEnv):
         np.copyto(self._last_actions, actions, where=actions >= 0)
         if self.layout.has_mean_action:
             self._write_actions(now)
-        with explained(f"{self.title} failed in step()"):
+        with explained(f"{self.title} failed in step()", contract=CONTRACT):
             for index in np.flatnonzero(~self._is_over).tolist():
                 terminated[index], truncated[index] = self._step_one(index, actions[index], rewards[index])
             self._check_finite(now.inputs, "an observation")
@@ -120,14 +120,12 @@ class EnvBatch(BatchedEnv):
         }
         observations, earned, terminated, truncated, infos = self.envs[index].step(chosen)
         self._read(index, observations, infos)
-        rewards[self._places_of(earned)] = [
-            float(np.sum(one)) if isinstance(one, np.ndarray) else one for one in earned.values()
+        rewards[self._places_of(earned)] = [_number(one) for one in earned.values()]
+        leaving = [
+            agent for flags in (terminated, truncated) for agent in flags if flags[agent] and agent != ALL
         ]
         present = self.now.present[index]
-        for flags in (terminated, truncated):
-            present[self._places_of([agent for agent, flag in flags.items() if flag and agent != ALL])] = (
-                False
-            )
+        present[self._places_of(leaving)] = False
         self.now.elapsed[index] += 1
         # An environment that never sets `__all__` ends when its last agent leaves.
         has_ended = terminated.get(ALL, not present.any() and not any(truncated.values()))
@@ -148,12 +146,12 @@ class EnvBatch(BatchedEnv):
                 inputs[place, : self.spaces[place].size] = self.spaces[place].flatten(observation)
         if layout.has_mask or (layout.has_mean_action and any(infos.values())):
             for place, (agent, observation) in zip(places, observations.items(), strict=True):
-                self._read_extras(inputs[place], self.spaces[place].actions, observation, infos.get(agent))
+                self._read_extras(inputs[place], self.spaces[place], observation, infos.get(agent))
 
-    def _read_extras(self, inputs: np.ndarray, actions: int, observation: Any, info: Any) -> None:
-        layout = self.layout
+    def _read_extras(self, inputs: np.ndarray, own: AgentSpaces, observation: Any, info: Any) -> None:
+        layout, actions = self.layout, own.actions
         if layout.has_mask and (mask := mask_of(observation, info)) is not None:
-            inputs[layout.mask][:actions] = _one_for_each_action(mask, actions, "action_mask")
+            inputs[layout.mask][:actions] = _one_for_each_action(own.combined(mask), actions, "action_mask")
         if layout.has_mean_action and isinstance(info, Mapping) and MEAN_ACTION in info:
             inputs[layout.mean_action] = 0
             inputs[layout.mean_action][:actions] = _one_for_each_action(
@@ -181,7 +179,9 @@ class EnvBatch(BatchedEnv):
         try:
             return [self._places[agent] for agent in agents]
         except KeyError as error:
-            raise InputError(f"agent {error} appeared, and is not among its possible_agents") from None
+            raise InputError(
+                f"agent {error} appeared, and is not among its possible_agents; list all there"
+            ) from None
 
     def _check_sizes(self) -> None:
         sizes = max(one.size for one in self.spaces), max(one.actions for one in self.spaces)
@@ -199,6 +199,13 @@ def _close(envs: list[MultiAgentEnv]) -> None:
     for env in envs:
         with suppress(Exception):  # its results are in, and nobody is left to tell
             env.close()
+
+
+def _number(reward: Any) -> float:
+    try:
+        return float(reward.item() if isinstance(reward, np.ndarray) else reward)
+    except (TypeError, ValueError):
+        raise InputError(f"a reward must be one number, not {reward!r:.60}") from None
 
 
 def _one_for_each_action(values: Any, actions: int, name: str) -> np.ndarray:

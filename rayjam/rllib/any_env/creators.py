@@ -28,10 +28,15 @@ import rayjam
 from rayjam.config import suggestion
 from rayjam.config.env_config import merge_env_config
 from rayjam.errors import InputError, RunError
-from rayjam.ray_private import registered_env
+from rayjam.ray_private import declared_agent_ids, registered_env
+from rayjam.rllib.adapters import is_keyed_by_agent
 from rayjam.rllib.environment import own_environments
 
 Creator = Callable[[dict[str, Any]], Any]
+CONTRACT = (
+    ". reset() must return (observations, infos), and step() (observations, rewards, terminated, truncated, "
+    "infos); among several agents, each is a dict by agent"
+)
 MAPPING_NAMES = ("config", "cfg", "context", "ctx")
 ENV_FUNCTION = re.compile(r"env|[a-z]\w*_env|env_\w+")
 _registered: dict[str, Callable[[EnvContext], Any]] = {}
@@ -58,7 +63,8 @@ def find_creator(name: str) -> Creator:
     hint = suggestion(gymnasium_id, [*gymnasium.registry, *own_environments()])
     raise InputError(
         f"env: '{name}' is not registered with Tune or Gymnasium{hint}. "
-        "Write an import path as package.module:name, and an ID that a package registers as package:ID"
+        "A name from tune.register_env holds only in the process that gave it. Write an import path as "
+        "env=package.module:name, and an ID that a package registers as package:ID"
     )
 
 
@@ -117,17 +123,27 @@ def _is_users_own(file: Path) -> bool:
 
 
 @contextmanager
-def explained(doing: str, kind: type[Exception] = RunError) -> Iterator[None]:
-    """An environment's exception, as one line that says where it came from."""
+def explained(doing: str, kind: type[Exception] = RunError, contract: str = "") -> Iterator[None]:
+    """An environment's exception, as one line that says where it came from.
+
+    One that our own code raised comes from a result of the wrong form, and gets the `contract`.
+    """
     try:
         yield
     except (InputError, RunError) as error:
         raise type(error)(f"{doing}: {error}") from None
     except Exception as error:
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        is_theirs = not frame.filename.startswith(("<", str(Path(rayjam.__file__).parent)))
-        where = f" ({frame.filename}, line {frame.lineno})" if is_theirs else ""
-        raise kind(f"{doing}: {type(error).__name__}: {error}{where}") from error
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if _is_users_own(Path(frame.filename))]
+        installed = [
+            frame for frame in frames if "site-packages" in frame.filename and not _is_ours(frame.filename)
+        ]
+        where = [f" ({frame.filename}, line {frame.lineno})" for frame in own or installed]
+        raise kind(f"{doing}: {type(error).__name__}: {error}{where[-1] if where else contract}") from error
+
+
+def _is_ours(file: str) -> bool:
+    return Path(file).is_relative_to(rayjam.__path__[0])
 
 
 @contextmanager
@@ -150,5 +166,7 @@ def agents_of(env: MultiAgentEnv) -> list[Any]:
 
     They are sorted, with numbers by value: many come from a set, whose order differs between processes.
     """
-    agents = env.possible_agents or env.agents or env.observation_spaces or env.reset(seed=0)[0]
+    agents = env.possible_agents or env.agents or env.observation_spaces or declared_agent_ids(env)
+    if not agents:
+        agents = env.action_space.keys() if is_keyed_by_agent(env) else env.reset(seed=0)[0]
     return sorted(agents, key=lambda agent: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(agent)))

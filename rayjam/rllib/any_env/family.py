@@ -57,9 +57,11 @@ class Family:
 
     def describe(self, task: Task) -> str:
         values = self.values(task)
-        shown = " ".join(f"{key}={_short(value)}" for key, value in values.items()) or "the one task"
-        is_trained = not self.config.tasks.held_out or (self._listed and values in self._listed["train"])
-        return shown + (" (trained on, in other episodes)" if is_trained else "")
+        shown = " ".join(f"{key}={_short(value)}" for key, value in values.items())
+        is_whole = not self.config.tasks.held_out or (
+            self._listed and self._listed["test"] is self._listed["train"]
+        )
+        return f"{shown} (the family is not split)" if shown and is_whole else shown or "the one task"
 
     def _drawn(self, split: Split, index: int) -> Values:
         for attempt in itertools.count():

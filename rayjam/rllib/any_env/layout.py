@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,17 @@ class AgentSpaces:
                 f"an observation has {len(flat)} numbers, but its space, {self.observation}, has {self.size}"
             )
         return flat
+
+    def combined(self, mask: Any) -> Any:
+        """A MultiDiscrete's mask for each choice, as a tuple or end to end, as one for each combination."""
+        if not isinstance(self.action, spaces.MultiDiscrete):
+            return mask
+        flat, sizes = np.hstack(mask), self.action.nvec.ravel()
+        return (
+            reduce(np.multiply.outer, np.split(flat, sizes.cumsum()[:-1]))
+            if len(flat) == sizes.sum()
+            else flat
+        )
 
     def action_at(self, number: int) -> Any:
         return _action_at(self.action, number)
@@ -129,7 +140,7 @@ class Layout:
             "the mean action": self.mean_action,
             "its own last action, one-hot": self.last_action,
             "1 for each legal action": self.mask,
-            f"its place among the agents, modulo {self.identities}, over {self.identities}": slice(
+            f"its place among the sorted agents, modulo {self.identities}, over {self.identities}": slice(
                 self.mask.stop, self.width
             ),
         }

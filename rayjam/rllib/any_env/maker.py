@@ -11,7 +11,7 @@ from rayjam.errors import InputError
 from rayjam.meta import Task, derive_seed
 from rayjam.rllib.adapters import as_multi_agent
 from rayjam.rllib.any_env.batch import MEAN_ACTION, EnvBatch
-from rayjam.rllib.any_env.creators import Creator, agents_of, explained, find_creator, global_seeds
+from rayjam.rllib.any_env.creators import CONTRACT, Creator, agents_of, explained, find_creator, global_seeds
 from rayjam.rllib.any_env.family import Family
 from rayjam.rllib.any_env.layout import Layout, check_same_spaces, mask_of, spaces_by_agent
 
@@ -64,7 +64,7 @@ class Maker:
                     agents = agents_of(env)
                     own = spaces_by_agent(env, agents)
                     sizes.append((max(one.size for one in own), max(one.actions for one in own)))
-                with explained(f"{self.title(task)} failed in reset()", InputError):
+                with explained(f"{self.title(task)} failed in reset()", InputError, CONTRACT):
                     observations, infos = env.reset(seed=0)
                     has_mask |= any(
                         mask_of(one, infos.get(agent)) is not None for agent, one in observations.items()
@@ -96,6 +96,6 @@ class Maker:
             with global_seeds(seed):
                 batch = EnvBatch([self.env(task)], self.layout, lambda seed=seed: seed, 1, self.title(task))  # type: ignore[misc]
                 firsts.append(batch.reset()[0].inputs)
-        with explained(f"{self.title(task)} failed in reset()", InputError):
+        with explained(f"{self.title(task)} failed in reset()", InputError, CONTRACT):
             again = EnvBatch(batch.envs, self.layout, lambda: 3, 1, self.title(task)).reset()[0].inputs
         return all(np.array_equal(one, firsts[0]) for one in firsts) and not np.array_equal(again, firsts[0])

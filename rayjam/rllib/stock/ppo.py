@@ -105,7 +105,8 @@ def ppo_iterations(config: RunConfig) -> Generator[tuple[int, StockPolicy], None
         raise InputError("the ppo baseline needs Ray: use rayjam.evaluate, which starts it")
     run = config.model_dump_json()
     problem_from(run).prepare(["train"])
-    log_once(f"{_PPO.__name__}_on_new_api_stack")  # suppresses RLlib's notice about its old one
+    for kind in (PPO, _PPO):
+        log_once(f"{kind.__name__}_on_new_api_stack")  # suppresses RLlib's notice about its old one
     suppress_module_warning()
     with one_thread(), global_seeds(derive_seed(config.seed, "ppo")):
         unscaled = TrainingTasks({"run": run})
