@@ -83,12 +83,6 @@ def test_task_features_do_not_see_where_a_jammer_is_that_no_radio_can_sense():
     assert one[1:] == other[1:] and one[2] == 0
 
 
-def test_a_pool_with_the_first_releases_extra_feature_still_matches():
-    centres = np.array([[0.0, 9], [1, 0]])
-    pool = Pool(MetaSettings(), [{}, {}], np.ones(2, int), centres, centres[0])
-    assert [pool.match(AS_GIVEN, [x], 0) for x in (0.1, 0.9)] == [0, 1]
-
-
 def test_entries_differ_only_in_the_chosen_weights():
     changes = [
         "meta.pool_size=3",

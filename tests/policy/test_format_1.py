@@ -70,3 +70,9 @@ def test_a_later_format_is_named(tmp_path):
     (tmp_path / "later.yaml").write_text(text)
     with pytest.raises(InputError, match="format version 3"):
         load_config(tmp_path / "later.yaml")
+
+
+def test_a_pool_still_tells_a_sweep_from_a_markov_jammer_without_their_distance():
+    tasks = evaluate(SAVED / "format-1-pool")["tasks"].values()
+    entries = {(task["behaviour"], *task["pool_entries"]) for task in tasks}
+    assert {entry for entry in entries if entry[0] != "follower"} == {("sweep", 0), ("markov", 1)}

@@ -189,6 +189,12 @@ def test_a_checkpoint_restores_the_algorithm_and_its_module_and_opens_as_a_polic
     assert weights_of(algorithm.trainer) == weights_of(path) and loaded == [1]
 
 
+def test_the_step_size_that_a_first_release_checkpoint_never_read_stays_unread():
+    state = MetaConfig().of(trap_config()).get_state() | {"lr": 0.001}
+    del state["settings"]
+    assert MetaConfig.from_state(state).resolved() == state["run"]
+
+
 def test_a_tuner_searches_our_settings_and_rllibs_and_keeps_checkpoints(joined, tmp_path):
     config = MetaConfig().of(trap_config(iterations=4), {"meta.inner_lr": tune.grid_search([0.5, 1.0])})
     results = tune.Tuner(
