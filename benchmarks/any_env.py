@@ -20,8 +20,9 @@ from rayjam.rllib import MetaConfig
 from rayjam.rllib.stock import ppo_iterations
 from rayjam.service.cluster import connect
 
-SEEDS, RETURN = (0, 1, 2), "episode_return_mean"
-JAMMING_TASKS = 6
+SEEDS = (3, 4, 5)
+"""None of them served to choose a default."""
+RETURN, JAMMING_TASKS = "episode_return_mean", 6
 
 
 def train(config: RunConfig) -> tuple[Policy, int, float]:
@@ -65,13 +66,15 @@ def beside_mmfq(example: str, seed: int) -> dict[str, float]:
     batched = evaluate(
         train(load_config("mmfq", {"seed": seed}))[0], {"tasks.test": JAMMING_TASKS}, compare=False
     )
-    general = train(load_config(f"examples/{example}.yaml", {"seed": seed}))[0]
-    returns = [
-        evaluate(general, {"env_config": {"split": "test", "task": name}}, compare=False)[RETURN]
-        for name in batched["tasks"]
-    ]
-    scenario = load_config("mmfq").scenario
-    return {"general": fmean(returns) / (scenario.pairs * scenario.slots), "batched": batched["success_rate"]}
+    figures, scenario = {"batched": batched["success_rate"]}, load_config("mmfq").scenario
+    for learner in ("q-learning", "ppo"):
+        general = train(load_config(f"examples/{example}.yaml", {"seed": seed, "learner": learner}))[0]
+        returns = [
+            evaluate(general, {"env_config": {"split": "test", "task": name}}, compare=False)[RETURN]
+            for name in batched["tasks"]
+        ]
+        figures[learner] = fmean(returns) / (scenario.pairs * scenario.slots)
+    return figures
 
 
 def run(job: tuple[str, int]) -> dict[str, float]:
@@ -81,7 +84,7 @@ def run(job: tuple[str, int]) -> dict[str, float]:
 
 
 def measure() -> list[Result]:
-    jobs = [(example, seed) for example in ("spread", "mobile", "jamming") for seed in SEEDS]
+    jobs = [(example, seed) for example in ("jamming", "mobile", "spread") for seed in SEEDS]
     found: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         for (example, _), figures in zip(jobs, pool.map(run, jobs), strict=True):
@@ -110,5 +113,6 @@ def measure() -> list[Result]:
     return [
         *results,
         row("jamming", "batched", "success rate of mmfq"),
-        row("jamming", "general", "through the general path", at_least=mean("jamming", "batched") - 0.01),
+        row("jamming", "q-learning", "through the general path", at_least=mean("jamming", "batched") - 0.01),
+        row("jamming", "ppo", "the same with PPO as the learner"),
     ]

@@ -4,5 +4,4 @@ env: rayjam-mmfq
 env_config:
   task: {choice: [train-0, train-1, train-2, train-3, train-4, train-5, train-6, train-7, train-8, train-9]}
 learner: q-learning
-learning: {temperature: 0.05, epsilon: 0.02}
 meta: {method: maml}

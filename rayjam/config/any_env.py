@@ -18,6 +18,7 @@ class EnvMetaSettings(MetaSettings):
     inner_lr: float = Field(0.3, gt=0)
     learn_inner_lr: bool = True
     inner_weights: list[str] = Field(default_factory=lambda: ["policy.*"])
+    start_loss: bool = True
     outer_lr: float = Field(0.01, gt=0)
     final_lr_share: float = Field(0.1, ge=0, le=1)
     target_blend: float = Field(0.2, gt=0, le=1)
@@ -50,15 +51,15 @@ class AgentSettings(Settings):
 class LearningSettings(PPOSettings):
     """Experience and the losses."""
 
-    samples: int = Field(512, ge=1, le=1_000_000)
+    samples: int = Field(500, ge=1, le=1_000_000)
     """The least transitions in a batch, over all agents. A batch also waits for whole episodes..."""
     max_samples: int = Field(2048, ge=1, le=1_000_000)
     """...unless it has grown to this."""
     n_step: int = Field(5, ge=1, le=1000)
     """Q-learning: the rewards that are summed before the target network's value."""
-    temperature: float = Field(0.3, gt=0)
+    temperature: float = Field(0.1, gt=0)
     """Q-learning: of Boltzmann sampling, in standard deviations of one reward under random actions."""
-    epsilon: float = Field(0.1, ge=0, le=1)
+    epsilon: float = Field(0.05, ge=0, le=1)
     """Q-learning: the chance of a uniformly random action, in learning only."""
 
 

@@ -52,6 +52,9 @@ class MetaSettings(Settings):
     """`maml` and `first-order` also learn α, from `inner_lr`, for each row of each tensor that it moves."""
     inner_weights: list[str] = Field(default_factory=list)
     """The tensors that the inner steps change, by name or pattern such as `policy.*`. Empty means all."""
+    start_loss: bool = False
+    """`maml` and `first-order` also learn from the first support batch's loss, as MAML++ does. That doubles
+    the data behind an update, and keeps the weights good before any inner step."""
     outer_lr: float = Field(0.003, gt=0)
     """β, Adam's step size."""
     final_lr_share: float = Field(1.0, ge=0, le=1)

@@ -14,6 +14,8 @@ STEP_SIZE = "step_size:"
 """A learnt step size is kept among the weights, under this and the name of the tensor that it moves."""
 STEP_SIZE_PACE = 5.0
 """α = inner_lr × exp(pace × s). Adam moves s no faster than a weight, and α has decades to cover."""
+MOST_GROWTH = 100.0
+"""Of α. A Q-learner's can else grow until one batch decides a weight: the loss falls, and the return too."""
 
 
 def chosen_names(meta: MetaSettings, key: str, weights: Weights) -> list[str]:
@@ -49,12 +51,11 @@ def inner_step(
     meta: MetaSettings, start: Weights, weights: Weights, loss: Tensor, second_order: bool = False
 ) -> Weights:
     """θ' = θ - α dL/dθ on the chosen tensors, with the step sizes of `start`."""
-    slopes = gradient(
-        loss, {name: weights[name] for name in chosen_names(meta, "inner_weights", weights)}, second_order
-    )
+    chosen = {name: weights[name] for name in chosen_names(meta, "inner_weights", weights)}
+    slopes = gradient(loss, chosen, second_order, keep_graph=meta.start_loss)
     for name, slope in slopes.items():
         if meta.learn_inner_lr and STEP_SIZE + name in start:
-            slopes[name] = slope * (STEP_SIZE_PACE * start[STEP_SIZE + name]).exp()
+            slopes[name] = slope * (STEP_SIZE_PACE * start[STEP_SIZE + name]).exp().clamp(max=MOST_GROWTH)
     return weights | {
         name: torch.add(weights[name], slope, alpha=-meta.inner_lr) for name, slope in slopes.items()
     }

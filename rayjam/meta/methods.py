@@ -19,6 +19,8 @@ def task_gradient(
     first-order  the same, with the support gradient held constant
     joint        d/dθ of the mean loss on the same amount of data, with no inner step
     reptile      θ - θ', where θ' comes from online learning at `lr_share` of its step size
+
+    With `meta.start_loss`, the first two descend the mean of L_support(θ) and L_query(θ').
     """
     meta, learner = problem.config.meta, problem.learner
     if meta.method == "reptile":
@@ -30,11 +32,11 @@ def task_gradient(
     losses = []
     if meta.inner_steps:
         support = learner.stream(task, seed, "support")
-    for _ in range(meta.inner_steps):
+    for step in range(meta.inner_steps):
         loss = learner.loss(adapted, target, collected(support, adapted))
-        if meta.method == "joint":
+        if meta.method == "joint" or (meta.start_loss and step == 0):
             losses.append(loss)
-        else:
+        if meta.method != "joint":
             adapted = inner_step(meta, leaves, adapted, loss, second_order)
 
     query = collected(learner.stream(task, seed, "query"), adapted)

@@ -43,10 +43,14 @@ def collected(stream: Stream, weights: Weights) -> Batch:
         return stream.collect(detached(weights))
 
 
-def gradient(loss: Tensor, weights: Weights, create_graph: bool = False) -> Weights:
+def gradient(loss: Tensor, weights: Weights, create_graph: bool = False, keep_graph: bool = False) -> Weights:
     """d loss / d weights, with zeros for the weights that the loss does not use."""
     parts = torch.autograd.grad(
-        loss, list(weights.values()), create_graph=create_graph, materialize_grads=True
+        loss,
+        list(weights.values()),
+        retain_graph=create_graph or keep_graph,
+        create_graph=create_graph,
+        materialize_grads=True,
     )
     return dict(zip(weights, parts, strict=True))
 

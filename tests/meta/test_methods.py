@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 import torch
 
-from rayjam.config import load_config
+from rayjam.config import MetaSettings, load_config
 from rayjam.errors import RunError
 from rayjam.meta import Trainer, run_group
+from rayjam.meta.inner import STEP_SIZE, inner_step
 from rayjam.meta.methods import task_gradient
-from rayjam.meta.weights import gradient
+from rayjam.meta.weights import as_leaves, gradient
 from rayjam.policy import Policy, evaluate, make_problem
 
 METHODS = ["maml", "first-order", "reptile", "joint", "none"]
@@ -72,6 +73,24 @@ def test_the_second_order_gradient_matches_finite_differences_and_the_first_orde
     expected = (objective(1e-7) - objective(-1e-7)) / 2e-7
     assert slopes["maml"] == pytest.approx(expected, rel=1e-5)
     assert slopes["first-order"] != pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize("method", ["maml", "first-order"])
+def test_the_start_loss_averages_the_support_gradient_into_the_task_gradient(method):
+    plain, anchored = (bandit(f"meta.method={method}", f"meta.start_loss={on}") for on in (False, True))
+    task, weights = plain.tasks("train")[0], plain.initial_weights(0)
+    leaves = as_leaves(weights)
+    support = gradient(plain.loss(leaves, {}, plain.stream(task, 0, "support").collect(weights)), leaves)
+    query, both = (task_gradient(one, weights, weights, task, 0)[0] for one in (plain, anchored))
+    assert not torch.allclose(support["values"], query["values"])
+    assert torch.allclose(both["values"], (support["values"] + query["values"]) / 2)
+
+
+def test_a_learnt_step_size_stops_growing_at_a_hundred_times_its_start():
+    meta = MetaSettings(inner_lr=0.5, learn_inner_lr=True)
+    weights = as_leaves({"w": torch.zeros(2)})
+    moved = inner_step(meta, {STEP_SIZE + "w": torch.tensor([0.0, 9.0])}, weights, weights["w"].sum())
+    assert moved["w"].tolist() == [-0.5, -50]
 
 
 @pytest.mark.parametrize("method", METHODS)

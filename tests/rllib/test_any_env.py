@@ -104,6 +104,16 @@ def test_a_transition_lasts_until_its_agent_observes_again_or_leaves():
     assert batch["reward"].tolist() == (batch["action"] == 1).tolist()
 
 
+def test_the_critic_sees_its_episodes_earlier_rewards_and_the_policy_none():
+    problem, batch = first_batch(load_config("examples/beacon.yaml"))
+    episode = batch["agent"] == batch["agent"][batch["reward"].argmax()]
+    rewards, seen = batch["reward"][episode], batch["state"][episode, -3:-1]
+    assert seen[:, 0].tolist() == [0, *rewards[:-1].tolist()]
+    assert torch.allclose(seen[1:, 1], (rewards.cumsum(0) / torch.arange(1, 9))[:-1])
+    assert not batch["state"][batch["state"][:, -1] == 0, -3:-1].any()
+    assert batch["observation"].shape[1] == problem.maker.layout.observation_size
+
+
 def test_the_mean_action_is_the_others_unless_the_infos_give_one():
     problem = make_problem(config_of("Crowd"))
     layout, env = problem.maker.layout, problem.environment({}, {"draw": 0}, 0)

@@ -31,6 +31,8 @@ class Observations:
     """Whether the agent has appeared in this episode, and not yet left."""
     elapsed: np.ndarray
     """(environments,): the episode's steps so far."""
+    rewards: np.ndarray
+    """(environments, agents, 2): each agent's latest reward, and its mean in this episode. For critics."""
 
     @property
     def acting(self) -> np.ndarray:
@@ -70,6 +72,7 @@ class EnvBatch(BatchedEnv):
             np.zeros(shape, bool),
             np.zeros(shape, bool),
             np.zeros(self.num_envs, np.int64),
+            np.zeros((*shape, 2), np.float32),
         )
         self._last_actions, self._is_over = np.full(shape, -1), np.ones(self.num_envs, bool)
         self._latest: list[tuple[Any, Any]] = [({}, {})] * self.num_envs
@@ -79,7 +82,7 @@ class EnvBatch(BatchedEnv):
     def reset(self) -> tuple[Observations, dict[str, Any]]:
         if len(starting := np.flatnonzero(self._is_over & (self.episodes_left > 0))):
             self.now = now = self.now.copy()
-            now.inputs[starting], now.elapsed[starting] = self._blank, 0
+            now.inputs[starting], now.elapsed[starting], now.rewards[starting] = self._blank, 0, 0
             self._last_actions[starting], self._is_over[starting] = -1, False
             self.episodes_left[starting] -= 1
             with explained(f"{self.title} failed in reset()", contract=CONTRACT):
@@ -102,6 +105,8 @@ class EnvBatch(BatchedEnv):
                 terminated[index], truncated[index] = self._step_one(index, actions[index], rewards[index])
             self._check_finite(now.inputs, "an observation")
             self._check_finite(rewards, "a reward")
+        now.rewards[..., 0] = rewards
+        now.rewards[..., 1] += (rewards - now.rewards[..., 1]) / np.maximum(now.elapsed, 1)[:, None]
         self._is_over |= terminated | truncated
         now.present[self._is_over] = False
         return Step(now, rewards, terminated, truncated, {})

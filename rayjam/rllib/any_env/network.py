@@ -1,4 +1,4 @@
-"""One policy network for all agents, and a critic that also sees the others and the time."""
+"""One policy network for all agents, and a critic that also sees the others, past rewards and the time."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -24,12 +24,12 @@ AGENT_PACE = 3.0
 
 
 def critic_states(layout: Layout, seen: Observations) -> np.ndarray:
-    """(environments, agents, state): the agent's input, the mean observation of all, and the step."""
+    """(environments, agents, state): the agent's input, the mean observation of all, rewards and the step."""
     parts = [seen.inputs]
     if layout.has_others:
         shares = seen.present / np.maximum(seen.present.sum(1, keepdims=True), 1)
         parts.append(shares[:, None].astype(np.float32) @ seen.inputs[..., layout.observation])
-    parts.append(seen.elapsed[:, None, None])
+    parts += [seen.rewards, seen.elapsed[:, None, None]]
     states = np.empty((*seen.fresh.shape, sum(part.shape[-1] for part in parts)), np.float32)
     start = 0
     for part in parts:
@@ -54,7 +54,7 @@ class Network:
         inputs = layout.last_action.stop
         sizes = {
             "policy": (inputs, *hidden, layout.actions),
-            "critic": (inputs + layout.observation_size * layout.has_others + 1, *hidden, 1),
+            "critic": (inputs + layout.observation_size * layout.has_others + 1, *hidden, 3),
         }
         weights: Weights = {}
         for name, widths in sizes.items():
@@ -104,13 +104,18 @@ class Network:
         return self._hidden(weights, "policy", self._own(weights, inputs), inputs)
 
     def values(self, weights: Weights, states: Tensor) -> Tensor:
-        """(rows, state) to (rows,), in units of `scale.return`."""
-        inputs, elapsed = states[:, : self.layout.width], states[:, -1:]
+        """(rows, state) to (rows,), in units of `scale.return`: V = w(h) · (1, latest reward, mean reward).
+
+        Rewards tend to persist, and they tell the task. Learning that from observations takes far longer.
+        """
+        inputs, rewards, elapsed = states[:, : self.layout.width], states[:, -3:-1], states[:, -1:]
         parts = [self._own(weights, inputs), 4 * elapsed / (elapsed + weights["scale.steps"].detach()) - 1]
         if self.layout.has_others:
-            parts.append(_standardised(weights, states[:, self.layout.width : -1]))
+            parts.append(_standardised(weights, states[:, self.layout.width : -3]))
         hidden = self._hidden(weights, "critic", torch.cat(parts, 1), inputs)
-        return F.linear(hidden, weights["critic.out.weight"], weights["critic.out.bias"])[:, 0]
+        deviations = _deviations(rewards, weights["scale.reward_mean"], weights["scale.reward"])
+        terms = F.pad(deviations * (elapsed > 0), (1, 0), value=1.0)
+        return (F.linear(hidden, weights["critic.out.weight"], weights["critic.out.bias"]) * terms).sum(1)
 
     def _own(self, weights: Weights, inputs: Tensor) -> Tensor:
         layout = self.layout
@@ -133,5 +138,8 @@ class Network:
 
 
 def _standardised(weights: Weights, observations: Tensor) -> Tensor:
-    deviations = (observations - weights["scale.mean"].detach()) / weights["scale.spread"].detach()
-    return deviations.clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS)
+    return _deviations(observations, weights["scale.mean"], weights["scale.spread"])
+
+
+def _deviations(values: Tensor, mean: Tensor, spread: Tensor) -> Tensor:
+    return ((values - mean.detach()) / spread.detach()).clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS)

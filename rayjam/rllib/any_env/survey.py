@@ -32,6 +32,7 @@ def survey(layout: Layout, batches: Sequence[Batch], episodes: int, discount: fl
         "scale.mean": seen.mean(0),
         "scale.spread": spread.where(spread > 1e-6 * (1 + seen.mean(0).abs()), 1),
         "scale.reward": reward_size,
+        "scale.reward_mean": rewards.mean(),
         "scale.return": returns.square().mean().sqrt().maximum(reward_size),
         "scale.agents": torch.tensor(layout.agents),
         "scale.steps": 2 * batch["state"][:, -1].mean() + 1,
