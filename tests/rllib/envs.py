@@ -33,6 +33,8 @@ class Arms(gymnasium.Env):
         fault = self.fault if self.taken > self.after else ""
         if fault == "raise" or (fault == "raise-in-runner" and os.getpid() != int(self.goal)):
             raise KeyError("a fault of the environment")
+        if fault == "exit":
+            raise SystemExit(0)
         observation = {"nan": HALF * np.nan, "long": np.zeros(3, np.float32)}.get(fault, HALF)
         reward = {"inf": np.inf, "vector": np.ones(2)}.get(fault, float(action - 10 == self.goal))
         if fault == "four-results":

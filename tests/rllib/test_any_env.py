@@ -257,6 +257,7 @@ def test_tunes_own_domains_are_read_and_an_override_replaces_a_domain():
             {"fault": "four-results"},
             r"failed in step\(\): ValueError.*must return \(observations, infos",
         ),
+        ("Arms", {"fault": "exit"}, r"failed in step\(\): SystemExit: 0"),
         ("Arms", {"fault": "vector"}, "a reward must be one number"),
         ("Arms", {"goal": {0: 1}}, "a key must be text, not 0"),
         ("Arms", {"goal": {"unifrom": [0, 1]}}, "a domain is one of .*, not unifrom"),

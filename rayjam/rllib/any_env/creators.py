@@ -132,7 +132,7 @@ def explained(doing: str, kind: type[Exception] = RunError, contract: str = "") 
         yield
     except (InputError, RunError) as error:
         raise type(error)(f"{doing}: {error}") from None
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # some environments call sys.exit on a bad setting
         frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if _is_users_own(Path(frame.filename))]
         installed = [
