@@ -17,7 +17,7 @@ from rayjam.config.jamming import RULES, load_scenario
 from rayjam.jamming import Simulator, parallel_env
 from rayjam.meta import Trainer
 from rayjam.policy import make_problem
-from rayjam.rllib.environment import ProblemEnv
+from rayjam.rllib import ProblemEnv
 
 SLOTS = 50
 SIZES = (100, 1000)

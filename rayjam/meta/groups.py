@@ -6,7 +6,7 @@ from rayjam.meta.methods import task_gradient
 from rayjam.meta.online import Curve
 from rayjam.meta.problem import Problem, Task, Weights
 from rayjam.meta.seeds import one_thread
-from rayjam.meta.weights import Arrays, to_arrays, to_tensors
+from rayjam.meta.weights import Arrays, to_arrays, to_tensors, viewed
 
 Broadcast = dict[int, tuple[Arrays, Arrays]]
 """The weights and target weights of each pool slot that an iteration uses."""
@@ -35,10 +35,11 @@ class GroupResult:
 def run_group(problem: Problem, broadcast: Broadcast, group: Group) -> GroupResult:
     """Collect, adapt and differentiate for each task. The arguments are not changed."""
     sums: dict[int, Weights] = {}
-    curve = Curve()
+    curve, device = Curve(), problem.config.device
     with one_thread():
         for item in group:
-            weights, target = (to_tensors(part, problem.config.device) for part in broadcast[item.slot])
+            arrays, target_arrays = broadcast[item.slot]
+            weights, target = to_tensors(arrays, device), viewed(target_arrays, device)
             gradient, seen = task_gradient(problem, weights, target, item.task, item.seed, item.lr_share)
             if item.slot in sums:
                 gradient = {name: total + gradient[name] for name, total in sums[item.slot].items()}

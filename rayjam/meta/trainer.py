@@ -150,16 +150,16 @@ class Trainer:
 
 def mean_gradients(results: Sequence[GroupResult]) -> dict[int, Weights]:
     """Each slot's mean task gradient, summed in group order."""
-    sums: dict[int, Arrays] = {}
-    for result in results:
-        for slot, gradient in result.gradients.items():
-            if slot not in sums:
-                sums[slot] = {name: np.array(part) for name, part in gradient.items()}
-                continue
-            for name, part in gradient.items():
-                sums[slot][name] += part
-    counts = Counter(slot for result in results for slot in result.slots)
-    return {
-        slot: {name: torch.from_numpy(part).div_(counts[slot]) for name, part in total.items()}
-        for slot, total in sums.items()
-    }
+    means = {}
+    for slot, count in Counter(slot for result in results for slot in result.slots).items():
+        sums = [result.gradients[slot] for result in results if slot in result.gradients]
+        means[slot] = {name: _total([one[name] for one in sums]).div_(count) for name in sums[0]}
+    return means
+
+
+def _total(parts: Sequence[np.ndarray]) -> torch.Tensor:
+    """The first sum makes the new array, which saves a pass over memory."""
+    total = np.asarray(parts[0] + parts[1]) if len(parts) > 1 else np.array(parts[0])
+    for part in parts[2:]:
+        total += part
+    return torch.from_numpy(total)

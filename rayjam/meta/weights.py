@@ -1,6 +1,7 @@
 """Weights between tensors, arrays and devices."""
 
 import math
+import warnings
 from collections.abc import Mapping
 
 import numpy as np
@@ -21,6 +22,12 @@ def to_arrays(weights: Weights) -> Arrays:
 def to_tensors(arrays: Mapping[str, np.ndarray], device: str = "cpu") -> Weights:
     """Copies as tensors: arrays that came through Ray are read-only."""
     return {name: torch.from_numpy(np.array(array)).to(device) for name, array in arrays.items()}
+
+
+def viewed(arrays: Mapping[str, np.ndarray], device: str) -> Weights:
+    """Tensors that are only to be read. On the CPU they are the arrays' own memory."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # torch has no read-only tensor
+        return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
 
 
 def copied(weights: Weights, device: str | None = None) -> Weights:

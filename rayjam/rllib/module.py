@@ -66,7 +66,7 @@ def module_spec(config: RunConfig, weights: Weights | None = None) -> RLModuleSp
 def bare_module(run: str) -> ProblemModule:
     """For a runner, whose weights come with each task. It builds no environment to learn the spaces."""
     suppress_module_warning()
-    return ProblemModule(model_config={"run": run})
+    return ProblemModule(model_config={"run": run}).eval()  # or RLlib switches its mode back after each step
 
 
 def suppress_module_warning() -> None:

@@ -24,7 +24,10 @@ def boltzmann_logits(q_values: Tensor, temperature: float) -> Tensor:
 def sample_actions(logits: Tensor, uniforms: Tensor) -> Tensor:
     """Draw from softmax(logits) (..., actions), given (..., 1) numbers in [0, 1)."""
     cumulative = logits.softmax(dim=-1).cumsum(dim=-1)
-    return (cumulative[..., :-1] <= uniforms * cumulative[..., -1:]).sum(dim=-1)
+    marks = uniforms * cumulative[..., -1:]
+    if torch.compiler.is_compiling():  # ONNX has no binary search
+        return (cumulative[..., :-1] <= marks).sum(dim=-1)
+    return torch.searchsorted(cumulative, marks, right=True)[..., 0].clamp(max=logits.shape[-1] - 1)
 
 
 def td_target(reward_t: Tensor, q_next: Tensor, discount: float) -> Tensor:
