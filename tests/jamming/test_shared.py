@@ -85,7 +85,8 @@ def test_the_trained_default_works_unchanged_in_other_worlds(setting, floor):
 
 @pytest.mark.parametrize("preset", ["mmfq-shared", "mmfq"])
 def test_an_exported_pair_picks_the_same_channels_from_its_own_readings_alone(preset, tmp_path):
-    config = load_config(preset, ["scenario=contested", "scenario.pairs=12", "agent.export_pair=7"])
+    changes = ["scenario=contested", "scenario.pairs=12", "agent.export_pair=7", "adapt.steps=0"]
+    config = load_config(preset, changes)
     problem, path = make_problem(config), tmp_path / "pair.onnx"
     policy = Policy(config, Trainer(problem).pool)
     policy.export(path)

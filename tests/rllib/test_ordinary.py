@@ -157,7 +157,7 @@ def test_rllibs_own_settings_take_effect_or_are_refused(build):
     run = algorithm.trainer.problem.config
     assert (run.env, run.meta.outer_lr, run.seed) == ("CartPole-v1", 0.002, 4)
     assert algorithm.train()["env_runners"][RETURN] > 8
-    assert sum(map(len, algorithm.env_runner.sample())) >= 512
+    assert sum(map(len, algorithm.env_runner.sample())) >= run.learning.samples
     with pytest.raises(InputError, match="gamma has no effect"):
         MetaConfig().of(env_run()).training(gamma=0.5).build_algo()
     with pytest.raises(InputError, match="model_config has no effect"):
