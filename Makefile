@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The release that the docs' figures were measured with. For another build, set TORCH.
 TORCH ?= torch==2.13.0
 
-.PHONY: run test bench lint install
+.PHONY: run test bench lint install uav-fair
 
 run: install
 	$(BIN)/rayjam train
@@ -13,6 +13,12 @@ test: install
 
 bench: install
 	$(BIN)/python -m benchmarks
+
+# Rebuilds the shipped policy. Its run stays in runs/.
+uav-fair: install
+	$(BIN)/rayjam train uav-fair-range --out runs/uav-fair-range
+	$(BIN)/python -c "import rayjam; from rayjam.config import load_config; \
+	rayjam.load_policy('runs/uav-fair-range').under(load_config('uav-fair', ['start=null'])).save('rayjam/jamming/shipped/uav-fair')"
 
 lint: install
 	$(BIN)/ruff check .

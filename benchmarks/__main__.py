@@ -3,17 +3,19 @@
 import importlib
 import sys
 
-from benchmarks.measure import Result
+from benchmarks.measure import report
 
-SUITES = ("jamming", "simulator", "captures", "interfaces", "localization", "service", "any_env")
-
-
-def line(result: Result) -> str:
-    bounds = [
-        f"{sign} {bound:g}" for sign, bound in ((">=", result.at_least), ("<=", result.at_most)) if bound
-    ]
-    verdict = ("ok" if result.met else "MISS") if bounds else ""
-    return f"{result.name:<66}{result.value:>11.4g}  {' '.join(bounds):<9}{verdict:<6}{result.detail}"
+SUITES = (
+    "fair_scores",
+    "fair_speed",
+    "jamming",
+    "simulator",
+    "captures",
+    "interfaces",
+    "localization",
+    "service",
+    "any_env",
+)
 
 
 def main(names: list[str]) -> int:
@@ -23,9 +25,7 @@ def main(names: list[str]) -> int:
     missed = 0
     for name in names or SUITES:
         print(f"{name}:", flush=True)
-        for result in importlib.import_module(f"benchmarks.{name}").measure():
-            print("  " + line(result), flush=True)
-            missed += not result.met
+        missed += report(importlib.import_module(f"benchmarks.{name}").measure())
     return 1 if missed else 0
 
 

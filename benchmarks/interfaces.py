@@ -68,7 +68,7 @@ def timers() -> Iterator[tuple[str, Timer]]:
         yield name, partial(simulator, **changes)
     yield "PettingZoo view", view
     yield "RLlib view", partial(view, wrap=ProblemEnv)
-    for name in (*RULES, "mmfq", "mmfq-shared"):
+    for name in (*RULES, "mmfq", "mmfq-shared", "uav-fair"):
         yield f"scoring {name}", partial(scoring, name=name)
     for name in ("maml", "first-order", "joint", "reptile", "none"):
         yield f"mmfq training by {name}", partial(outer_update, method=name)

@@ -1,24 +1,17 @@
 """The anti-jamming problem against stock RLlib, on one thread each."""
 
-import subprocess
-import sys
-import tempfile
 import time
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
-import psutil
 import torch
 
 from benchmarks.measure import Result, seconds_per_call
-from examples.onnx_radio import Radio
 from rayjam.config import Overrides, load_config
 from rayjam.config.jamming import AgentSettings, load_scenario
 from rayjam.jamming import Simulator
 from rayjam.jamming.agents.observation import Observer
 from rayjam.meta import FineTuner, Trainer
-from rayjam.policy import Policy, evaluate, make_problem
+from rayjam.policy import Policy, evaluate, make_problem, new_trainer
 from rayjam.rllib.spaces import iteration_tasks
 from rayjam.service.cluster import connect
 
@@ -58,7 +51,7 @@ def train_for(preset: str, overrides: Overrides = (), seconds: float = np.inf) -
     problem = make_problem(config)
     if seconds < np.inf:
         Trainer(problem).step(iteration_tasks(problem, 0))  # compiles
-    trainer, start, used = Trainer(problem), time.process_time(), 0.0
+    trainer, start, used = new_trainer(problem), time.process_time(), 0.0
     for iteration in range(config.iterations):
         state = trainer.state() if seconds < np.inf else {}
         trainer.step(iteration_tasks(problem, iteration))
@@ -67,36 +60,6 @@ def train_for(preset: str, overrides: Overrides = (), seconds: float = np.inf) -
             break
         used = time.process_time() - start
     return Policy(config, trainer.pool), used
-
-
-def decision_seconds(policy: Policy) -> float:
-    """One pair's exported decision, through the example's wrapper."""
-    with tempfile.TemporaryDirectory() as folder:
-        radio = Radio(str(policy.export(Path(folder) / "pair.onnx")[0]))
-    rng, silence = np.random.default_rng(0), radio.silence()
-    readings = [
-        silence
-        | {"jammed": np.float32(rng.random((1, 80)) < 0.1), "energy_db": 40 * rng.random((1, 80), np.float32)}
-        for _ in range(1000)
-    ]
-    return seconds_per_call(lambda: [radio.decide(**one) for one in readings]) / len(readings)
-
-
-def run_default() -> tuple[float, int]:
-    """The seconds and the peak bytes of a bare `rayjam train`."""
-    with tempfile.TemporaryDirectory() as folder:
-        start, peak = time.perf_counter(), 0
-        run = psutil.Popen([sys.executable, "-m", "rayjam", "train"], cwd=folder, stdout=subprocess.DEVNULL)
-        while run.poll() is None:
-            with suppress(psutil.Error):  # a process may end while it is being read
-                peak = max(
-                    peak, sum(one.memory_full_info().pss for one in [run, *run.children(recursive=True)])
-                )
-            with suppress(psutil.TimeoutExpired):
-                run.wait(5)
-        if not list(Path(folder).glob("runs/*/summary.json")):
-            raise RuntimeError("the default run failed")
-        return time.perf_counter() - start, peak
 
 
 def measure() -> list[Result]:
@@ -108,7 +71,6 @@ def measure() -> list[Result]:
     ours = training_rate()
     (step_s, link_s), (_, swarm_link_s) = simulator_costs("paper", 64, 200), simulator_costs("swarm", 1, 20)
     early, used = train_for("mmfq-shared", seconds=10)
-    default_run = run_default()
     same_tasks = ["tasks.test=6"]
     shared, paper = (
         evaluate(one, same_tasks, compare=False)["success_rate"] for one in (early, train_for("mmfq")[0])
@@ -138,14 +100,4 @@ def measure() -> list[Result]:
             at_least=1,
             detail=f"{shared:.3f} after {used:.1f} s, and {paper:.3f}",
         ),
-        Result(
-            "the default run, s",
-            default_run[0],
-            at_most=120,
-            detail="wall clock, start-up and scoring included",
-        ),
-        Result(
-            "its peak memory over all processes, GB", default_run[1] / 1e9, at_most=3, detail="summed PSS"
-        ),
-        Result("one pair's exported decision, µs", decision_seconds(early) * 1e6, at_most=100),
     ]

@@ -18,10 +18,11 @@ PAIRS, CHANNELS, OBSERVATION, SLOTS = 100, 80, 165, 2000
 class FreeEnv(MultiAgentEnv):
     def __init__(self, config: Any = None) -> None:
         super().__init__()
+        inputs, actions = (config or {}).get("sizes", (OBSERVATION, CHANNELS))
         self.agents = self.possible_agents = [f"pair_{n}" for n in range(PAIRS)]
-        self.observation_spaces = dict.fromkeys(self.agents, spaces.Box(0, 1, (OBSERVATION,), np.float32))
-        self.action_spaces = dict.fromkeys(self.agents, spaces.Discrete(CHANNELS))
-        self.observations = dict.fromkeys(self.agents, np.zeros(OBSERVATION, np.float32))
+        self.observation_spaces = dict.fromkeys(self.agents, spaces.Box(0, 1, (inputs,), np.float32))
+        self.action_spaces = dict.fromkeys(self.agents, spaces.Discrete(actions))
+        self.observations = dict.fromkeys(self.agents, np.zeros(inputs, np.float32))
         self.rewards = dict.fromkeys(self.agents, 0.5)
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[dict, dict]:
@@ -56,6 +57,27 @@ def sampling_rate() -> float:
     start = time.process_time()
     runner.sample(num_timesteps=400)
     return 400 * PAIRS / (time.process_time() - start)
+
+
+def ppo_rate(inputs: int, actions: int, widths: list[int], minibatch: int, slots: int = 256) -> float:
+    """Agent-steps per CPU-second of stock multi-agent PPO, with one pass over each batch."""
+    config = (
+        _shared_policy(PPOConfig())
+        .environment(env_config={"sizes": (inputs, actions)})
+        .rl_module(model_config=DefaultModelConfig(fcnet_hiddens=widths, fcnet_activation="relu"))
+        .training(train_batch_size_per_learner=slots * PAIRS, minibatch_size=minibatch, num_epochs=1)
+        .multi_agent(count_steps_by="agent_steps")
+        .env_runners(rollout_fragment_length=slots)
+    )
+    algorithm, key = config.build_algo(), "num_env_steps_sampled_lifetime"
+    try:
+        before, start = algorithm.train(), time.process_time()
+        for _ in range(3):
+            after = algorithm.train()
+        seconds = time.process_time() - start
+    finally:
+        algorithm.stop()
+    return (after["env_runners"][key] - before["env_runners"][key]) * PAIRS / seconds
 
 
 def dqn_rate(slots: int = 30) -> float:

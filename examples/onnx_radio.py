@@ -1,6 +1,6 @@
 """Runs an exported policy with onnxruntime and NumPy alone, as one radio would.
 
-rayjam export runs/NAME --out policy.onnx
+rayjam export uav-fair --out policy.onnx
 python examples/onnx_radio.py policy.onnx
 """
 
@@ -46,6 +46,6 @@ if __name__ == "__main__":
     for name, meaning in radio.meanings.items():
         print(f"{name} {list(readings[name].shape)}: {meaning}")
     for slot in range(5):
-        # A real radio fills in what it measured.
+        # A real radio fills in what it measured, with NaN for the channels that it did not scan.
         readings["uniform"] = rng.random(1, np.float32)
         print(f"slot {slot}: action {radio.decide(**readings)}")

@@ -226,7 +226,7 @@ def print_result(result: Result, as_json: bool) -> None:
         holds = "\nTables and plots: report.md, tables/ and plots/ in that folder."
     else:
         print_scores(result.summary)
-        holds = ""
+        holds = f"\n{note}." if (note := result.summary.get("training")) else ""
     print(f"\nFolder: {result.folder}{holds}")
     if result.mlflow_run_id:
         served = str(result.tracking_uri).startswith("http")

@@ -17,20 +17,22 @@ from rayjam.config.settings import Settings, suggestion, validate
 from rayjam.config.space import Space
 from rayjam.errors import InputError
 
-RULES = (
-    "random",
-    "fixed",
-    "sacrifice",
-    "fhss",
-    "stay",
-    "quietest",
-    "listen",
-    "bandit",
-    "forecast",
-    "best-fixed",
-    "central",
-)
+SIMPLE_RULES = ("random", "fixed", "sacrifice", "fhss", "stay", "quietest", "listen", "bandit", "forecast")
+"""Those that a radio could run."""
+RULES = (*SIMPLE_RULES, "best-fixed", "central")
 REWARDS = ("own", "cooperative", "fair")
+FAIR_AGENT_KEYS = (
+    "network",
+    "hidden",
+    "mean_action",
+    "transmit_cost",
+    "fairness",
+    "discount",
+    "rollout_slots",
+    "carry",
+    "forecast",
+)
+LEAST_FAIR_HIDDEN = 16
 MAX_PER_PAIR_WEIGHTS = 30_000_000
 MAX_MODELLED_PAIRS = 2000
 """`central`, `best-fixed` and the closed-form rewards hold a pairs × pairs matrix."""
@@ -40,7 +42,7 @@ class AgentSettings(Settings):
     """What a pair sees, how it acts, and what it learns from."""
 
     network: str = "per-pair"
-    """`per-pair`, `shared`, or `package.module:Class`."""
+    """`fair`, `per-pair`, `shared`, or `package.module:Class`."""
     hidden: int = Field(50, ge=1, le=1024)
     observation: Literal["paper", "sensing"] = "paper"
     mean_action: bool = True
@@ -53,7 +55,7 @@ class AgentSettings(Settings):
     """The fair reward weights a pair by (its running success + 0.05) to the power of minus this."""
     transmit_cost: float = Field(0.0, ge=0, le=1)
     """Taken off the reward for every transmission, so that idling beats one that adds nothing.
-    At a lower power level it is less in proportion."""
+    At a lower power level it is less in proportion. Fair network: it counts only with several levels."""
     success_memory: float = Field(0.99, ge=0, lt=1)
     """The share of its running success that a pair keeps in each slot."""
     learning_success_memory: float | None = Field(None, ge=0, lt=1)
@@ -68,7 +70,9 @@ class AgentSettings(Settings):
     rollout_slots: int = Field(4, ge=1, le=10_000)
     """...and this many slots of each."""
     carry: bool = True
-    """Shared network: move per-channel memory along with the jammers' hops."""
+    """Fair and shared networks: move in step, taking per-channel memory along with the jammers' hops."""
+    forecast: bool = True
+    """Fair network: learn when and where the jammers hop."""
     inertia: float = Field(0.0, ge=0)
     """Shared network: a safe own channel's value gains this × log(1 + free channels), except in learning.
     Without it a pair wanders among hundreds of equally good channels, and meets others there."""
@@ -81,10 +85,33 @@ class AgentSettings(Settings):
     @field_validator("network", "reward")
     @classmethod
     def _known_name(cls, value: str, info: Any) -> str:
-        known = REWARDS if info.field_name == "reward" else ("per-pair", "shared")
+        known = REWARDS if info.field_name == "reward" else ("fair", "per-pair", "shared")
         if value not in known and ":" not in value:
             raise ValueError(f"'{value}' is not one of {', '.join(known)}{suggestion(value, known)}")
         return value
+
+
+class FairSettings(Settings):
+    """How the fair network learns, by PPO. The `adapt` settings give its step size and minibatches."""
+
+    scenario_share: float = Field(1.0, ge=0, le=1)
+    """The share of a training task's episodes that are in `scenario`; the others are in drawn worlds. At 0
+    the validation tasks are drawn worlds too."""
+    worlds: int = Field(24, ge=1, le=256)
+    """The episodes that a task plays side by side. A batch holds `agent.rollout_slots` slots of each."""
+    radios: int = Field(80, ge=1, le=10_000)
+    """A small world is played in as many copies as make up this number of pairs."""
+    gae_lambda: float = Field(0.75, ge=0, le=1)
+    bystanders: float = Field(6, ge=0)
+    """A decision is also credited with the mean advantage of the pairs that it does not touch, times this,
+    since a jammer that answers one pair spares or strikes another."""
+    advantage_floor: float = Field(1.0, gt=0)
+    """A world's advantages are divided by their deviation plus this, so an easy world's noise stays small."""
+    clip: float = Field(0.2, gt=0, lt=1)
+    entropy: float = Field(0.001, ge=0)
+    """The weight of the entropy bonus."""
+    routine_share: float = Field(0.15, gt=0, le=1)
+    """The share that is kept of the decisions that were all but certain. They hardly move the policy."""
 
 
 class TaskCounts(Settings):
@@ -101,6 +128,7 @@ class JammingConfig(RunConfig):
 
     scenario: Scenario
     agent: AgentSettings = AgentSettings()
+    fair: FairSettings = FairSettings()
     tasks: TaskCounts = TaskCounts()
     mix: Space = Field(default_factory=dict)
     """Varies the scenario from one training task to the next. A drawn value sets the scenario key that it
@@ -113,6 +141,13 @@ class JammingConfig(RunConfig):
         for name in self.baselines:
             if name not in (*RULES, STOCK_PPO) and ":" not in name:
                 raise ValueError(f"baselines: unknown baseline '{name}'{suggestion(name, RULES)}")
+        if idle := self._keys_without_effect():
+            raise ValueError(
+                f"{idle[0]} has no effect with agent.network={self.agent.network}; "
+                f"it is for {'mmfq-shared and mmfq' if self.agent.network == 'fair' else 'uav-fair'}"
+            )
+        if self.agent.network == "fair" and self.agent.hidden < LEAST_FAIR_HIDDEN:
+            raise ValueError(f"agent.hidden must be at least {LEAST_FAIR_HIDDEN} for the fair network")
         if self.agent.export_pair >= self.scenario.pairs:
             raise ValueError(f"agent.export_pair must be below the {self.scenario.pairs} pairs")
         for varied in self._mix_corners():
@@ -123,6 +158,22 @@ class JammingConfig(RunConfig):
             if len(sizes) > 1 and self.agent.network == "per-pair":
                 raise ValueError("mix changes a size, which per-pair networks cannot follow; set mix={}")
         return self
+
+    @property
+    def training_note(self) -> str:
+        name, share = self.scenario.name, self.fair.scenario_share if self.agent.network == "fair" else 1
+        worlds = (
+            f"on variants of the scenario {name} that `mix` draws" if self.mix else f"for the scenario {name}"
+        )
+        if share < 1:
+            worlds = (
+                f"{worlds}, with {1 - share:.0%} of the episodes in drawn worlds"
+                if share
+                else "on drawn worlds"
+            )
+        return f"This run trains {worlds}, starting from " + (
+            f"the weights of {self.start}" if self.start else "nothing"
+        )
 
     def check_mix(self) -> None:
         """Refuse to train on the sweeps that test tasks hold out."""
@@ -142,6 +193,12 @@ class JammingConfig(RunConfig):
                 raise InputError(
                     f"mix trains on a sweep of {seen[0]}, which scenario.jammer.test_steps holds out"
                 )
+
+    def _keys_without_effect(self) -> list[str]:
+        agent, fair = (one.model_dump(exclude_defaults=True) for one in (self.agent, self.fair))
+        if self.agent.network == "fair":
+            return [f"agent.{key}" for key in agent if key not in FAIR_AGENT_KEYS]
+        return [f"fair.{key}" for key in fair] + ["agent.forecast"] * ("forecast" in agent)
 
     def _mix_corners(self) -> Iterator[Scenario]:
         firsts = {key: domain.corners[0] for key, domain in self.mix.items()}

@@ -9,7 +9,7 @@ from rayjam.config.settings import Settings, import_object, suggestion, validate
 from rayjam.config.yaml_files import dump_yaml, parse_yaml, read_yaml
 from rayjam.errors import InputError
 
-DEFAULT_PRESET = "mmfq-shared"
+DEFAULT_PRESET = "uav-fair"
 PRESETS = Path(__file__).parent / "presets"
 CONFIG_TYPES = {
     "jamming": "rayjam.config.jamming:JammingConfig",

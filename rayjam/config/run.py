@@ -118,6 +118,10 @@ class AdaptSettings(Settings):
     steps_on_request: int = Field(0, ge=0, le=10_000_000)
     """What `rayjam adapt` takes when `steps` is 0."""
     lr: float = Field(0.001, gt=0)
+    final_lr_share: float = Field(1.0, ge=0, le=1)
+    """On a held-out task, fine-tuning's step size falls in a straight line to this share of itself."""
+    muon_weights: list[str] = Field(default_factory=list)
+    """The matrices that fine-tuning moves by Muon in place of Adam, by name or pattern."""
     batch_size: int = Field(32, ge=1, le=4096)
     replay_size: int = Field(2000, ge=1, le=1_000_000)
     update_every: int = Field(1, ge=1)
@@ -161,6 +165,8 @@ class RunConfig(ServiceSettings):
     seed: int = Field(0, ge=0, lt=2**63)
     iterations: int = Field(100, ge=0, le=10_000_000)
     """Outer updates."""
+    start: str | None = None
+    """The policy whose weights training begins with: a shipped one by name, or a folder. Null: fresh ones."""
     device: str = Field("cpu", pattern=r"^(cpu|cuda(:\d+)?)$")
     episodes: int = Field(1, ge=1, le=10_000)
     """How often each held-out task is adapted to and scored, with another seed each time."""
@@ -174,6 +180,11 @@ class RunConfig(ServiceSettings):
     def service_keys() -> set[str]:
         """The keys that say where and how a run executes, and never change its result."""
         return set(ServiceSettings.model_fields)
+
+    @property
+    def training_note(self) -> str:
+        """What a run trains on and from, where its name does not say so."""
+        return f"This run trains from the weights of {self.start}" if self.start else ""
 
     @property
     def adaptation_steps(self) -> int:

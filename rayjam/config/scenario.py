@@ -98,6 +98,8 @@ class Sensing(Settings):
     """A radio cannot sense the channel that it transmits on."""
     scan_share: float = Field(gt=0, le=1)
     """The share of the band that is sensed in a slot; other channels keep their last reading."""
+    lost_announcements: float = Field(0, ge=0, le=1)
+    """The chance that a radio misses a neighbour's announcement of its channel, anew in each slot."""
 
     @property
     def is_exact(self) -> bool:

@@ -72,14 +72,7 @@ class JammingEnv(ParallelEnv):
         names = self.agents
         if not names:
             raise InputError("no episode is running: call reset() first")
-        try:
-            chosen = np.array([[actions[name] for name in names]])
-        except KeyError as error:
-            raise InputError(f"no action for {error}") from None
-        idle = self.world.spec.idle_choice
-        if not self._agent.idle and (chosen == idle).any():
-            raise InputError(f"actions run from 0 to {idle - 1}; idling needs idle=True")
-        rewards = self._rewarder.step(chosen)[0].tolist()
+        rewards = self._rewarder.step(self._choices(actions))[0].tolist()
         if self._recording:
             self._recording.add(self.world)
         over = self.world.slot >= self.scenario.slots
@@ -95,6 +88,16 @@ class JammingEnv(ParallelEnv):
     def render(self) -> np.ndarray | None:
         """The map and the spectrum waterfall as (height, width, 3) bytes."""
         return self._recording.frame(self.world) if self._recording else None
+
+    def _choices(self, actions: Mapping[str, int]) -> np.ndarray:
+        try:
+            chosen = np.array([[actions[name] for name in self.agents]])
+        except KeyError as error:
+            raise InputError(f"no action for {error}") from None
+        idle = self.world.spec.idle_choice
+        if not self._agent.idle and (chosen == idle).any():
+            raise InputError(f"actions run from 0 to {idle - 1}; idling needs idle=True")
+        return chosen
 
     def _infos(self) -> dict[str, dict[str, np.ndarray]]:
         """`mean_action`: the share of a pair's neighbours on each channel, in the first level's places."""

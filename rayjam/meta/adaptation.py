@@ -23,10 +23,13 @@ def adapt_weights(
     task: Task,
     seed: int,
     steps: int,
-    lr_share: float = 1.0,
+    lr_share: float | None = None,
     watch: Watcher = unwatched,
 ) -> tuple[Weights, Curve]:
-    """The network's weights after `steps` steps, of which the first are the inner ones. `start` is kept."""
+    """The network's weights after `steps` steps, of which the first are the inner ones. `start` is kept.
+
+    Training gives the `lr_share` of its own schedule, which takes the place of `adapt.final_lr_share`.
+    """
     meta, learner, curve = problem.config.meta, problem.learner, Curve()
     target = network_weights(start)
     with torch.no_grad():
@@ -46,6 +49,7 @@ def adapt_weights(
     if steps > inner_steps:
         tuner = FineTuner(problem, weights)
         weights = tuner.weights
-        for step in tuner.steps(task, seed, steps - inner_steps, lr_share, curve):
+        shares = (1.0, problem.config.adapt.final_lr_share) if lr_share is None else (lr_share, lr_share)
+        for step in tuner.steps(task, seed, steps - inner_steps, shares, curve):
             watch(inner_steps + step, weights)
     return weights, curve

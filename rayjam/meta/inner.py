@@ -20,11 +20,14 @@ MOST_GROWTH = 100.0
 
 def chosen_names(meta: MetaSettings, key: str, weights: Weights) -> list[str]:
     """The tensors that `meta.inner_weights` or `meta.pool_weights` chooses, with any step sizes of theirs."""
-    patterns = getattr(meta, key) or ["*"]
+    return matching_names(getattr(meta, key) or ["*"], weights, f"meta.{key}")
+
+
+def matching_names(patterns: list[str], weights: Weights, key: str) -> list[str]:
     for pattern in patterns:
         if not any(fnmatchcase(name, pattern) for name in weights):
             raise InputError(
-                f"meta.{key}: no weights match '{pattern}'{suggestion(pattern, weights)}. "
+                f"{key}: no weights match '{pattern}'{suggestion(pattern, weights)}. "
                 f"The network has {', '.join(network_weights(weights))}"
             )
     return [

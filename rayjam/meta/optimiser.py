@@ -1,7 +1,10 @@
 """A set of weights in training."""
 
+from collections.abc import Collection
+
 import numpy as np
 import torch
+from torch import Tensor
 
 from rayjam.meta.problem import Weights
 from rayjam.meta.weights import Arrays, copied, to_arrays, to_tensors, under
@@ -11,12 +14,32 @@ NEGLIGIBLE = 1e-30
 """Moments below this become 0: those of unused inputs would decay into slow subnormal numbers."""
 
 
+NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS = (3.4445, -4.775, 2.0315), 5
+ADAM_STEP_RMS = 0.2
+
+
+def orthogonalised(matrix: Tensor) -> Tensor:
+    """The matrix with its singular values near 1, by Newton-Schulz steps X ← aX + (bA + cA²)X, A = XXᵀ."""
+    if len(matrix) > matrix.shape[1]:
+        return orthogonalised(matrix.T).T
+    (a, b, c), matrix = NEWTON_SCHULZ, matrix / (matrix.norm() + EPSILON**2)
+    for _ in range(NEWTON_SCHULZ_STEPS):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
+    return matrix
+
+
 class Optimiser:
-    """Weights with their target network and Adam's state."""
+    """Weights with their target network and Adam's state.
+
+    The matrices named in `muon` take Muon's step instead: their momentum, orthogonalised, so that weak
+    directions of the gradient move as far as strong ones. It is scaled to the size of Adam's.
+    """
 
     PARTS = ("weights", "target", "mean", "square")
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, muon: Collection[str] = ()) -> None:
+        self.muon = muon
         self.weights = {name: tensor.contiguous() for name, tensor in copied(weights).items()}
         self.target = copied(self.weights)
         self.mean = {name: torch.zeros_like(tensor) for name, tensor in self.weights.items()}
@@ -47,7 +70,11 @@ class Optimiser:
         )
         single = tuple(map(np.float32, rates))
         for name, grad in gradient.items():
-            if grad.is_cpu:
+            if name in self.muon:
+                direction = orthogonalised(self.mean[name].lerp_(grad, 1 - MEAN_DECAY))
+                self.weights[name].sub_(direction, alpha=lr * ADAM_STEP_RMS * max(grad.shape) ** 0.5)
+                self.target[name].lerp_(self.weights[name], target_blend)
+            elif grad.is_cpu:
                 update_arrays(*self._flat[name], grad.numpy().reshape(-1), single)
             else:
                 torch._foreach_copy_(self._state[name], list(adam_update(*self._state[name], grad, rates)))  # type: ignore[call-arg]

@@ -141,6 +141,10 @@ class Problem(ABC, Generic[ConfigT]):
         """Score a baseline, or a user's policy by import path, on the episodes that `score` uses."""
         raise InputError(f"{type(self).__name__} has no baseline '{name}'")
 
+    def best_rule(self, task: Task, seed: int) -> float | None:
+        """The objective of the best simple baseline on an episode, to draw beside the learning curve."""
+        return None
+
     def draw(self, weights: Weights, task: Task, seed: int, folder: Path) -> list[Path]:
         """Write pictures of adapted weights at work."""
         return []

@@ -25,11 +25,13 @@ class Trainer:
     All randomness derives from (seed, iteration), so `state` needs no generator.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, trained: Weights | None = None) -> None:
+        """`trained` weights take the place of fresh ones."""
         self.problem = problem
         self.iteration = 0
         config = problem.config
-        start = starting_weights(problem, derive_seed(config.seed, "weights"))
+        fresh = starting_weights(problem, derive_seed(config.seed, "weights"))
+        start = {name: (trained or {}).get(name, tensor) for name, tensor in fresh.items()}
         self._online = (
             FineTuner(problem, copied(start, config.device)) if config.meta.method == "none" else None
         )

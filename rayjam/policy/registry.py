@@ -10,7 +10,7 @@ from rayjam.config.run import STOCK_PPO
 from rayjam.meta import Problem
 
 PROBLEMS = {
-    "jamming": "rayjam.jamming.problem:JammingProblem",
+    "jamming": "rayjam.jamming.problem:for_config",
     "localization": "rayjam.localization.problem:LocalizationProblem",
     "rllib": "rayjam.rllib.any_env.problem:EnvProblem",
 }

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from rayjam.config import Overrides, RunConfig
@@ -77,6 +78,17 @@ def episodes(problem: Problem, split: Split) -> list[tuple[Task, int]]:
         for task in chosen_tasks(problem, split)
         for episode in range(config.episodes)
     ]
+
+
+def _best_rule(policy: Policy, job: tuple[Task, int]) -> float | None:
+    with one_thread():
+        return policy.problem.best_rule(*job)
+
+
+def best_rule(policy: Policy, split: Split, mapper: Mapper = map) -> float | None:
+    """The mean of `Problem.best_rule` over a split's episodes, if the problem has one."""
+    scores = list(mapper(partial(_best_rule, policy), episodes(policy.problem, split)))
+    return None if None in scores else fmean(scores)
 
 
 def evaluate(

@@ -6,9 +6,10 @@ from ray.rllib.core import COMPONENT_OPTIMIZER, DEFAULT_MODULE_ID
 from ray.rllib.core.learner.torch.torch_learner import TorchLearner
 from torch import Tensor
 
-from rayjam.meta import Trainer, Weights
+from rayjam.meta import Weights
 from rayjam.meta.inner import network_weights
 from rayjam.meta.weights import as_leaves, gradient
+from rayjam.policy import new_trainer
 
 
 class MetaLearner(TorchLearner):
@@ -20,7 +21,7 @@ class MetaLearner(TorchLearner):
 
     def configure_optimizers(self) -> None:
         module = self.module[DEFAULT_MODULE_ID]
-        self.trainer = Trainer(module.problem)
+        self.trainer = new_trainer(module.problem)
         module.weights = network_weights(self.trainer.pool.slots[0])
 
     def compute_loss_for_module(self, *, module_id: str, batch: Any, **kwargs: Any) -> Tensor:

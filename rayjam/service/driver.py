@@ -19,12 +19,13 @@ from ray.tune import PlacementGroupFactory
 
 from rayjam.config import RunConfig, override
 from rayjam.errors import InputError, RunError
+from rayjam.policy import best_rule
 from rayjam.rllib import MetaAlgorithm, bundles
 from rayjam.rllib.problems import config_from
 from rayjam.service.checkpoint import History, load_checkpoint, save_checkpoint
 from rayjam.service.environment import variables
 from rayjam.service.results import save_policy, save_results
-from rayjam.service.scores import score_metrics
+from rayjam.service.scores import BEST_RULE, score_metrics
 from rayjam.service.storage import open_folder
 
 REPORT_SECONDS = 1.0
@@ -87,6 +88,9 @@ class Driver(MetaAlgorithm):
         if not self._begun:
             self._begin()
         config = self.trainer.problem.config
+        if config.start and config.validations and self.split == "test" and not self.history.rows:
+            self._add_validation()
+            return {}
         check = self.history.validations + 1
         goal = config.iterations * check // (config.validations + 1)
         if self.trainer.iteration < goal:
@@ -113,10 +117,19 @@ class Driver(MetaAlgorithm):
             self._save()
 
     def _validate(self, check: int) -> dict[str, Any]:
-        report = self.score("validation", compare=False)
-        self.history.rows.append({"iteration": self.trainer.iteration, **score_metrics(report)})
+        score = self._add_validation()
         self.history.validations = check
-        return {SCORE: report[report["objective"]], CHECK: check}
+        return {SCORE: score, CHECK: check}
+
+    def _add_validation(self) -> float:
+        """A run's curve also shows the best rule, which is scored once. A sweep's trials do without."""
+        report, rows = self.score("validation", compare=False), self.history.rows
+        level = next((row[BEST_RULE] for row in rows if BEST_RULE in row), None)
+        if level is None and self.split == "test":
+            level = best_rule(self.current_policy(), "validation", self.eval_runners.map)
+        beside = {} if level is None else {BEST_RULE: level}
+        rows.append({"iteration": self.trainer.iteration, **score_metrics(report), **beside})
+        return report[report["objective"]]
 
     def _watch_finish(self) -> dict[str, Any]:
         """Scoring can outlast training. In a thread of its own, it leaves the actor free to report."""
@@ -131,10 +144,13 @@ class Driver(MetaAlgorithm):
     def _finish(self) -> dict[str, Any]:
         policy, iteration = self.current_policy(), self.trainer.iteration
         save_policy(self.folder, policy)
+        if policy.config.validations and self.split == "test":
+            self._add_validation()
         report = self.score(self.split, compare=self.split == "test")
         if self.split == "validation":
             self.history.rows.append({"iteration": iteration, **score_metrics(report)})
-        facts = {"iterations": iteration, "training_seconds": round(self.history.seconds, 3)}
+        facts: dict[str, Any] = {"iterations": iteration, "training_seconds": round(self.history.seconds, 3)}
+        facts |= {"start": policy.config.start, "training": policy.config.training_note}
         save_results(
             self.folder, policy, report, self.history.rows, nodes=sorted(self.runners.nodes()), **facts
         )

@@ -18,6 +18,7 @@ from rayjam.rllib import bundles
 from rayjam.service import resources
 from rayjam.service.driver import CHECK, SCORE
 from rayjam.service.progress import Listener, Progress
+from rayjam.service.scores import BEST_RULE
 from rayjam.service.storage import Folder
 from rayjam.service.tracking import Tracker
 from rayjam.service.trials import Trial
@@ -131,6 +132,12 @@ class Monitor(tune.Callback):
                 return Progress("Finishing")
             if episodes:
                 return Progress("Scoring on the test tasks", scored, episodes)
+            newest = next((row for row in reversed(latest.rows.values()) if BEST_RULE in row), {})
+            if newest:
+                ours = next(value for key, value in newest.items() if key.startswith("validation/"))
+                return Progress(
+                    "Training", done, total, f"validation {ours:.3f}, best rule {newest[BEST_RULE]:.3f}"
+                )
             newest = next((row for row in reversed(latest.rows.values()) if "train/reward" in row), {})
             shown = [
                 f"{name} {newest[key]:.3f}"

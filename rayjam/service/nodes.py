@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rayjam.config import RunConfig, load_config
 from rayjam.errors import InputError
 from rayjam.meta import Split
-from rayjam.policy import episodes, make_problem
+from rayjam.policy import episodes, make_problem, start_of
 from rayjam.service.folders import RECORD
 from rayjam.service.storage import open_folder
 
@@ -14,6 +14,7 @@ def check_data(configs: Sequence[RunConfig], split: Split) -> None:
     for config in configs:
         problem = make_problem(config)
         problem.check()
+        start_of(problem)
         episodes(problem, split)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from rayjam.service.scores import has_adapted, score_rows
+from rayjam.service.scores import BEST_RULE, has_adapted, score_rows
 
 OURS, BEFORE, OTHERS = "#0072B2", "#56B4E9", "#999999"
 
@@ -36,12 +36,18 @@ def plot_curve(name: str, rows: Sequence[Mapping[str, float]], objective: str, p
     series = {key: points for key, points in series.items() if points}
     if not series:
         return
+    levels = [row[BEST_RULE] for row in rows if BEST_RULE in row]
+    if levels:  # the reward and the loss of a batch then depend mostly on the worlds that it drew
+        series = {wanted[-1]: series[wanted[-1]]}
     figure, axes = _figure(f"{name}: learning curve", len(series), 3.4)
     for panel, (key, points) in zip(axes, series.items(), strict=True):
         panel.plot(*zip(*points, strict=True), color=OURS, marker="o" if len(points) < 20 else "")
         panel.set_title(key, parse_math=False, fontsize=10)
         panel.set_xlabel("iteration")
         panel.grid(alpha=0.3)
+    if levels:
+        axes[0].axhline(levels[0], color=OTHERS, linestyle="--", label="the best rule of each task")
+        axes[0].legend(frameon=False, fontsize=8)
     figure.savefig(path, dpi=120)
 
 

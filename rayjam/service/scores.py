@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 Report = Mapping[str, Any]
+BEST_RULE = "validation/best_rule"
 
 
 def has_adapted(report: Report) -> bool:

@@ -41,6 +41,8 @@ def train(
     config: RunConfig, out: Location | None = None, address: str | None = None, listener: Listener = ignore
 ) -> Result:
     trial = Trial(new_folder(out, config.name), config, Record(kind="train"))
+    if config.training_note:
+        listener(Progress(config.training_note))
     return run_alone(trial, address, listener, new=True)
 
 

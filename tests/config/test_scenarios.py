@@ -111,8 +111,8 @@ def test_on_any_band_every_sweep_moves_and_no_test_step_was_trained_on(name):
         assert seen and unseen and not seen & unseen and 0 not in seen | unseen, channels
 
 
-def test_the_default_mix_never_trains_on_a_users_test_step():
-    config = load_config(None, {"scenario.jammer": {"behaviour": "sweep", "test_steps": [4]}})
+def test_the_shared_mix_never_trains_on_a_users_test_step():
+    config = load_config("mmfq-shared", {"scenario.jammer": {"behaviour": "sweep", "test_steps": [4]}})
     for world in config.mix["world"].choice:
         varied = vary(config.scenario, {"world": world})
         assert 4 % varied.channels not in {step % varied.channels for step in varied.jammer.steps}

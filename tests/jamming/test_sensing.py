@@ -123,7 +123,7 @@ def row_of(readings, n):
         readings,
         index=readings.index[[n]],
         sensor=Sensed(own(sensor.jammed), own(sensor.energy_db), own(sensor.sensed_in), sensor.slot),
-        announced=lambda _: announced,
+        announced=lambda *_: announced,
         jammer_distances_m=None
         if readings.jammer_distances_m is None
         else readings.jammer_distances_m[..., [n]],
@@ -190,6 +190,20 @@ def test_a_network_is_given_the_same_inputs_one_radio_at_a_time(preset, world):
 
     for together, alone in in_company_and_alone(scenario, start, locates_jammers=network.locates_jammers):
         torch.testing.assert_close(together, torch.cat(alone), atol=1e-4, rtol=1e-4)
+
+
+def test_announcements_are_lost_at_the_given_rate_and_change_nothing_else():
+    def heard(lost):
+        scenario = load_scenario(pairs=40, neighbour_range_m=5000, sensing={"lost_announcements": lost})
+        world = Simulator(scenario, 0)
+        delivered = world.step(np.arange(40)[None])
+        assert np.array_equal(world.mean_actions()[1], world.mean_actions()[1])
+        return world.mean_actions()[1], delivered
+
+    (all_heard, delivered), (shares, same) = heard(0), heard(0.3)
+    assert np.count_nonzero(shares) / np.count_nonzero(all_heard) == pytest.approx(0.7, abs=0.03)
+    assert shares.sum(axis=2) == pytest.approx(1, abs=1e-5) and np.array_equal(delivered, same)
+    assert not heard(1)[0].any()
 
 
 def test_an_error_rate_too_small_to_strike_changes_no_decision():

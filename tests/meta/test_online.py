@@ -42,3 +42,13 @@ def test_replay_pads_a_list_that_grows_or_shrinks():
     for row in ([1.0], [2.0, 3.0], [4.0]):
         replay.add({"x": torch.tensor([row])})
     assert replay.state()["samples/x"].tolist() == [[1, 0], [2, 3], [4, 0]]
+
+
+@pytest.mark.parametrize("shape", [(4, 9), (9, 4)])
+def test_muon_moves_as_far_along_a_weak_direction_of_the_gradient_as_along_a_strong_one(shape):
+    gradient = torch.eye(*shape) * torch.logspace(0, -1.5, 4).repeat(3)[: shape[1]]
+    optimiser = Optimiser({"matrix": torch.zeros(shape)}, muon=["matrix"])
+    optimiser.step({"matrix": gradient}, 0.1, 0.5)
+    moved = -optimiser.weights["matrix"].diagonal() / (0.1 * 0.2 * 3)
+    assert moved.min() > 0.6 and moved.max() < 1.3
+    assert optimiser.target["matrix"].equal(optimiser.weights["matrix"] / 2)

@@ -75,7 +75,9 @@ def test_weights_and_metrics_are_identical_for_any_number_of_workers_and_an_erro
         algorithm.train()
 
 
-@pytest.mark.parametrize("name", ["Relay", "Crowd", "mmfq", "mmfq-shared", "mfq", "voc-maml", "voc-fewshot"])
+@pytest.mark.parametrize(
+    "name", ["Relay", "Crowd", "mmfq", "mmfq-shared", "uav-fair", "mfq", "voc-maml", "voc-fewshot"]
+)
 def test_the_runner_steps_a_vector_environment_with_the_module_and_calls_back(
     build, name, tmp_path, monkeypatch
 ):
@@ -89,7 +91,8 @@ def test_the_runner_steps_a_vector_environment_with_the_module_and_calls_back(
             "meta.online_steps": 4,
             "agent.rollout_slots": 4,
         }
-        run = load_config(name, SMALL_JAMMING | changes)
+        fair = {"agent.hidden": 16, "start": None, "fair.radios": 12} if name == "uav-fair" else {}
+        run = load_config(name, SMALL_JAMMING | changes | fair)
     else:
         run = env_run(name, {})
     seen, returns, forward = Counter(), [], ProblemModule._forward

@@ -49,7 +49,7 @@ def test_a_run_leaves_a_whole_folder_and_a_whole_mlflow_run(joined, tmp_path):
     client, run = tracked(result.folder)
     assert (run.info.run_id, run.info.status, run.info.run_name) == (result.mlflow_run_id, "FINISHED", name)
     assert (run.data.params["seed"], run.data.tags["version.rayjam"]) == ("7", rayjam.__version__)
-    assert steps(client, run) == [1, 2, 3, 4] and steps(client, run, "validation/success_rate") == [2]
+    assert steps(client, run) == [1, 2, 3, 4] and steps(client, run, "validation/success_rate") == [2, 4]
     assert run.data.metrics["test/success_rate"] == again["success_rate"]
     assert run.data.metrics["versus/fixed"] == again["baselines"]["fixed"]["success_rate"]
     assert steps(client, run, "adaptation/success_rate") == [0, 1, 2, 10, 40]
@@ -65,6 +65,37 @@ def test_a_run_leaves_a_whole_folder_and_a_whole_mlflow_run(joined, tmp_path):
 
     expected = policy.problem.action_logits(weights, torch.from_numpy(observations)).softmax(-1)
     np.testing.assert_allclose(probabilities, expected, atol=1e-6)
+
+
+def test_the_default_run_trains_for_the_given_world_from_the_shipped_weights(joined, tmp_path):
+    (tmp_path / "mine.yaml").write_text("pairs: 6\nchannels: 4\njammers: 1\nslots: 200\n")
+    quick = {
+        "iterations": 2,
+        "meta.online_steps": 2,
+        "fair.worlds": 3,
+        "tasks.test": 1,
+        "tasks.validation": 1,
+    }
+    changes = quick | {"scenario": tmp_path / "mine.yaml", "baselines": ["random", "fhss", "central"]}
+    result = rayjam.train(None, changes, out=tmp_path / "run")
+
+    assert "for the scenario mine" in result.summary["training"] and result.summary["start"] == "uav-fair"
+    client, run = tracked(result.folder)
+    assert (
+        steps(client, run, "validation/fair_success")
+        == steps(client, run, "validation/best_rule")
+        == [0, 1, 2]
+    )
+    shipped = rayjam.evaluate("uav-fair", changes, split="validation")
+    first = json.loads((result.folder / "curve.json").read_text())[0]
+    assert first["validation/fair_success"] == shipped["fair_success"]
+    assert first["validation/best_rule"] == shipped["baselines"]["fhss"]["fair_success"]
+
+    alone = rayjam.train(None, changes | UNTRACKED, out=tmp_path / "alone", workers=0)
+    assert weights_of(alone.folder) == weights_of(result.folder) != weights_of("uav-fair")
+    policy = rayjam.load_policy(result.folder)
+    observations = np.stack(list(policy.problem.environment({}, {"index": 0}, 0).reset(0)[0].values()))
+    assert mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/model").predict(observations).shape == (6, 5)
 
 
 def test_the_field_scenario_trains_on_recordings_as_it_does_in_one_process(joined, tmp_path):

@@ -45,6 +45,7 @@ sensing:  # [paper] sensing is exact
   energy_error_db: 0
   half_duplex: false
   scan_share: 1
+  lost_announcements: 0
 jammer:
   count: null
   behaviour: [markov]  # [paper]

@@ -4,12 +4,13 @@ It is written in torch so that an exported policy runs the very same code, and i
 each costs a fixed time there. Tensors are (1, ..., channels), or (1, ..., 1) for one number.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from rayjam.errors import InputError
+from rayjam.jamming.kernels.formulas import clipped
 
 MAX_RATES, SPARSE_FROM = 150_000_000, 50_000
 PRIOR_RATE, SMALLEST_RATE, LARGEST_RATE = 0.04, 3e-4, 4.0
@@ -59,7 +60,7 @@ def check_size(radios: int, channels: int) -> None:
     if 2 * radios * channels**2 > MAX_RATES:
         raise InputError(
             "where radios sense different flags, the hop forecast limits scenario.pairs × scenario.channels² "
-            f"to {MAX_RATES // 2:,}"
+            f"to {MAX_RATES // 2:,}. uav-fair also runs without it, with agent.forecast=false"
         )
 
 
@@ -80,16 +81,27 @@ def forecast(edges: Tensor, rates: Tensor) -> Tensor:
     return 1.001 - torch.exp(-(edges.unsqueeze(-2) @ rates).squeeze(-2))
 
 
-def updated_rates(rates: Tensor, steps: Tensor, surprise: Tensor) -> Tensor:
+def surprise_at(jammed: Any, expected: Any) -> Any:
+    return jammed / expected - 1
+
+
+def stepped(rate: Any, step: Any, surprise: Any) -> Any:
     """One step of online EM: the active edges share the credit for a jammed channel by their rates."""
+    return clipped(rate * (1 + step * surprise), SMALLEST_RATE, LARGEST_RATE)
 
-    def stepped(rows: Tensor, step: Tensor, errors: Tensor) -> Tensor:
-        return (rows * (1 + step.unsqueeze(-1) * errors)).clamp(SMALLEST_RATE, LARGEST_RATE)
 
+def trust_in(lift: Any) -> Any:
+    """Lift is how much likelier the forecasts held the channels that were hit than the average channel."""
+    return clipped((lift - CHANCE_LIFT) / (FULL_LIFT - CHANCE_LIFT), 0, 1)
+
+
+def updated_rates(rates: Tensor, steps: Tensor, surprise: Tensor) -> Tensor:
     if rates.numel() < SPARSE_FROM or torch.compiler.is_exporting():
-        return stepped(rates, steps, surprise.unsqueeze(-2))
+        return stepped(rates, steps.unsqueeze(-1), surprise.unsqueeze(-2))
     active = steps.nonzero(as_tuple=True)  # few edges are, and the other rows would stay as they are
-    return rates.index_put_(active, stepped(rates[active], steps[active], surprise[active[:-1]]))
+    return rates.index_put_(
+        active, stepped(rates[active], steps[active].unsqueeze(-1), surprise[active[:-1]])
+    )
 
 
 def observe_hops(memory: HopMemory, jammed: Tensor, learning_slots: int | None) -> tuple[Outlook, HopMemory]:
@@ -103,13 +115,12 @@ def observe_hops(memory: HopMemory, jammed: Tensor, learning_slots: int | None) 
         learns = hopped if learning_slots is None else hopped * (slots <= learning_slots)
         seen = learns * edges
         counts = (counts + seen).clamp(max=MEMORY_HOPS)
-        rates = updated_rates(rates, seen / counts, jammed / expected - 1)
-        # Lift: how much likelier the forecast held the channels that were hit than the average channel.
+        rates = updated_rates(rates, seen / counts, surprise_at(jammed, expected))
         on_hits = (jammed * expected).sum(-1, keepdim=True) / (jammed.sum(-1, keepdim=True) + 1e-3)
         lift = lift + LIFT_RATE * learns * (on_hits - expected.mean(-1, keepdim=True) - lift)
         edges = block_edges(jammed)
         expected = forecast(edges, rates)
-    trust = ((lift - CHANCE_LIFT) / (FULL_LIFT - CHANCE_LIFT)).clamp(0, 1)
+    trust = trust_in(lift)
     after_hop = (SHARE_AFTER_HOP * hop_chance).clamp(min=LEAST_FORESIGHT)
     risk = jammed + after_hop * (trust * expected - jammed)
     memory = HopMemory(rates, edges, counts, jammed, expected, torch.cat([slots, hops, age, lift]))

@@ -108,12 +108,6 @@ class Recaller:
     in_step: bool
     hop_learning_slots: int | None = None
 
-    @property
-    def may_move(self) -> bool:
-        """Moving in step needs a view of the whole band, and pays only while retuning is free."""
-        spec = self.spec
-        return self.in_step and not (spec.half_duplex or spec.scan_share < 1 or spec.switch_cost)
-
     def fresh_memory(self, radios: tuple[int, ...], views: tuple[int, ...]) -> tuple[OwnMemory, HopMemory]:
         """Radios that sense the same jamming share a view, and with it one model of the hops."""
         channels = self.spec.channels
@@ -167,7 +161,7 @@ class Recaller:
         # Whole numbers, all different, so that every radio and every runtime sorts them alike.
         keys = (RISK_LEVELS * outlook.risk).round() * self.spec.channels + band
         moved, doubt = own.moved, own.doubt
-        if self.may_move:
+        if self.in_step and self.spec.can_move_in_step:
             doubt = updated_doubt(doubt, moved * (1 - touched), change_db)
             sources = carried_sources(own.risk_keys, keys, outlook.trust)
             sources = torch.where(doubt < MOST_DOUBT, sources, band)

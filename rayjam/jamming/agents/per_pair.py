@@ -32,7 +32,7 @@ class PerPairNetwork(Network):
         if count > MAX_PER_PAIR_WEIGHTS:
             raise InputError(
                 f"scenario.pairs={self.config.scenario.pairs} needs {count:,} weights with one network "
-                f"per pair, past the limit of {MAX_PER_PAIR_WEIGHTS:,}; use the mmfq-shared preset"
+                f"per pair, past the limit of {MAX_PER_PAIR_WEIGHTS:,}; use uav-fair or mmfq-shared"
             )
 
     def initial_weights(self, generator: torch.Generator) -> Weights:

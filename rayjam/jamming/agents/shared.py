@@ -9,8 +9,9 @@ from rayjam.config.scenario import Scenario
 from rayjam.errors import InputError
 from rayjam.jamming.agents.features import AIRTIME, FEATURES, MINE, RISK, SCARCITY, choice_features
 from rayjam.jamming.agents.forecast import HopMemory, check_size
-from rayjam.jamming.agents.memory import OwnMemory, ReadingTensors, Recaller, as_tensors
-from rayjam.jamming.agents.network import Decision, Exportable, Network, Port, uniform_weights
+from rayjam.jamming.agents.guard import Guard
+from rayjam.jamming.agents.memory import OwnMemory, Recaller, as_tensors
+from rayjam.jamming.agents.network import Decision, Exportable, Network, uniform_weights
 from rayjam.jamming.kernels.dense import dense_layer
 from rayjam.jamming.world.channel import from_db
 from rayjam.jamming.world.readings import RadioSpec, Readings
@@ -20,14 +21,6 @@ ALTERNATIVES, ALTERNATIVE_TEMPERATURE = 4, 0.25
 MAX_ROWS = 4_000_000
 MAX_LEARNING_PAIRS = 500
 UNSAFE_RISK = 0.03
-MEANINGS = {
-    "channel": "Its channel in the last slot, from 0; the number of channels if it was idle or is new",
-    "delivered": "The share of the last slot that was acknowledged, 0 to 1",
-    "link_margin_db": "Its link's mean SNR at full power over the SINR threshold, in dB; about 5 to 70",
-    "jammed": "1 for each channel whose energy was over the threshold in the quiet part, else 0",
-    "energy_db": "Each channel's mean power from others in the last slot, in dB over the noise; 0 to 90",
-    "neighbours": "The share of its neighbours that announced each channel in the last slot, 0 to 1",
-}
 
 
 class SharedNetwork(Network):
@@ -128,21 +121,17 @@ class SharedNetwork(Network):
     def exportable(self, weights: Weights) -> Exportable:
         spec = RadioSpec.of(self.config.scenario)
         recaller = self._recaller(spec)
-        own, hops = recaller.fresh_memory((), ())
+        guard, (own, hops) = Guard(spec), recaller.fresh_memory((), ())
 
         def decide(*tensors: Tensor) -> tuple[Tensor, ...]:
-            readings, memories = ReadingTensors(*tensors[: len(MEANINGS)]), tensors[len(MEANINGS) :]
+            given, (last, *memories) = tensors[: len(guard.ports)], tensors[len(guard.ports) :]
+            readings, _, last = guard(given, last)
             recall, *after = recaller(
                 readings, OwnMemory(*memories[: len(own)]), HopMemory(*memories[len(own) :])
             )
-            return self.q_values(weights, choice_features(spec, readings, recall)), *after[0], *after[1]
+            return self.q_values(weights, choice_features(spec, readings, recall)), last, *after[0], *after[1]
 
-        examples = ReadingTensors(
-            torch.zeros(1, 1, dtype=torch.int64),
-            *(torch.zeros(1, size) for size in [1, 1, *[spec.channels] * 3]),
-        )
-        ports = {name: Port(example, MEANINGS[name]) for name, example in examples._asdict().items()}
-        return Exportable(decide, ports, own._asdict() | hops._asdict())
+        return Exportable(decide, guard.ports, {"readings": guard.start} | own._asdict() | hops._asdict())
 
     def _recaller(self, spec: RadioSpec) -> Recaller:
         return Recaller(spec, self.agent.success_memory, self.agent.carry, self.agent.hop_learning_slots)

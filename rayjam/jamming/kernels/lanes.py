@@ -135,3 +135,58 @@ def prefetch(typing: Any, array: Any, start: Any, count: Any) -> Any:
             builder.call(hint, [builder.gep(first, [number(offset)]), number(0), number(2), number(1)])
 
     return types.void(array, types.intp, count), emit
+
+
+@intrinsic(prefer_literal=True)
+def load_before(typing: Any, array: Any, start: Any, end: Any, count: Any) -> Any:
+    """`load` from an array of any numbers or flags, as single-precision ones, with 0 from `end` on."""
+    lanes = Lanes(types.float32, count.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        number, stored = ir.IntType(32), context.get_data_type(array.dtype)
+        places, kind = (ir.VectorType(one, lanes.padded) for one in (number, stored))
+        left = builder.insert_element(
+            places(None), builder.trunc(builder.sub(args[2], args[1]), number), number(0)
+        )
+        mask = builder.icmp_signed(
+            "<", places(list(range(lanes.padded))), builder.shuffle_vector(left, left, places(None))
+        )
+        element = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        given = [builder.bitcast(element, kind.as_pointer()), number(1), mask, kind(None)]
+        name = f"llvm.masked.load.v{lanes.padded}{stored.intrinsic_name}.p0"
+        function = ir.FunctionType(kind, [one.type for one in given])
+        loaded = builder.call(cgutils.get_or_insert_function(builder.module, function, name), given)
+        return loaded if array.dtype == lanes.dtype else builder.sitofp(loaded, context.get_value_type(lanes))
+
+    return lanes(array, types.intp, types.intp, count), emit
+
+
+@intrinsic(prefer_literal=True)
+def load_tuple(typing: Any, array: Any, start: Any, length: Any, count: Any) -> Any:
+    """`length` loads of `count` elements in a row; both are constants. A `count` of 1 gives plain numbers."""
+    size = count.literal_value
+    kind = types.UniTuple(Lanes(array.dtype, size) if size > 1 else array.dtype, length.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        places = _places(context, builder, array, args[0], args[1], kind)
+        return cgutils.pack_array(builder, [builder.load(place, align=4) for place in places])
+
+    return kind(array, types.intp, length, count), emit
+
+
+@intrinsic
+def store_tuple(typing: Any, array: Any, start: Any, values: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        for index, place in enumerate(_places(context, builder, array, args[0], args[1], values)):
+            builder.store(builder.extract_value(args[2], index), place, align=4)
+
+    return types.void(array, types.intp, values), emit
+
+
+def _places(context: Any, builder: Any, array_type: Any, array: Any, start: Any, kind: Any) -> list[Any]:
+    first = builder.gep(context.make_array(array_type)(context, builder, array).data, [start])
+    part, size = context.get_value_type(kind.dtype), getattr(kind.dtype, "count", 1)
+    return [
+        builder.bitcast(builder.gep(first, [start.type(index * size)]), part.as_pointer())
+        for index in range(len(kind))
+    ]

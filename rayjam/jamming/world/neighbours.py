@@ -5,12 +5,19 @@ import math
 import numpy as np
 
 from rayjam.config.scenario import Scenario
-from rayjam.jamming.kernels.fastmath import F32, kernel
+from rayjam.jamming.kernels.fastmath import F32, kernel, mix, uniform
 
 
 @kernel
 def _mean_actions(
-    tx: np.ndarray, rx: np.ndarray, actions: np.ndarray, channels: int, grid: np.ndarray, width: int
+    tx: np.ndarray,
+    rx: np.ndarray,
+    actions: np.ndarray,
+    channels: int,
+    grid: np.ndarray,
+    width: int,
+    lost_share: float,
+    key: int,
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     reach, per_metre, columns, rows = grid[0], grid[1], int(grid[2]), int(grid[3])
     envs, pairs = actions.shape
@@ -51,6 +58,11 @@ def _mean_actions(
                 near[found] = announced[place]
                 squared_m = (xs[place] - x) ** 2 + (ys[place] - y) ** 2 + (zs[place] - z) ** 2
                 found = np.uint32(found + ((squared_m <= reach * reach) & (place != places[n])))
+            if lost_share:
+                in_range, found, stream = found, np.uint32(0), mix(key, env * pairs + n)
+                for i in range(in_range):
+                    near[found] = near[i]
+                    found = np.uint32(found + (uniform(mix(stream, i)) >= lost_share))
             filled, share = 0, F32(1) / F32(found)
             for i in range(found):
                 channel, is_new = near[i], last_heard_by[near[i]] != env * pairs + n
@@ -68,22 +80,29 @@ def _mean_actions(
 class Neighbourhood:
     """Pair i neighbours pair n when i's transmitter is within range of n's receiver."""
 
-    def __init__(self, scenario: Scenario, tx: np.ndarray, rx: np.ndarray) -> None:
-        self._ends = tx, rx
+    def __init__(self, scenario: Scenario, tx: np.ndarray, rx: np.ndarray, seed: int) -> None:
+        self._ends, self._seed, self._lost_share = (tx, rx), seed, F32(scenario.sensing.lost_announcements)
         (width, depth), reach = scenario.area_m, scenario.neighbour_range_m
         cell_m = max(2.001 * reach, math.sqrt(width * depth / scenario.pairs / 2), max(width, depth) / 1000)
         self._grid = np.array([reach, 1 / cell_m, width / cell_m + 1.001, depth / cell_m + 1.001], F32)
         self._channels = scenario.channels
         self._width = 4
 
-    def mean_actions(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def mean_actions(self, actions: np.ndarray, slot: int) -> tuple[np.ndarray, np.ndarray]:
         """The mean of the neighbours' one-hot actions, as channels and their shares, padded with zeros.
 
-        Both are (environments, pairs, width). An idle neighbour counts, and adds to no channel.
+        Both are (environments, pairs, width). An idle neighbour counts, and adds to no channel. One whose
+        announcement is lost in this slot does not count.
         """
         while True:
             used, shares, fitted = _mean_actions(
-                *self._ends, actions, self._channels, self._grid, self._width
+                *self._ends,
+                actions,
+                self._channels,
+                self._grid,
+                self._width,
+                self._lost_share,
+                self._seed ^ slot,
             )
             if fitted:
                 return used, shares

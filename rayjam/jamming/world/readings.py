@@ -65,6 +65,11 @@ class RadioSpec(_Private):
         return from_db(np.array(self.levels_dbm)).astype(F32)
 
     @property
+    def can_move_in_step(self) -> bool:
+        """That needs a view of the whole band, and pays only while retuning is free."""
+        return not (self.half_duplex or self.scan_share < 1 or self.switch_cost)
+
+    @property
     def backoffs_db(self) -> list[float]:
         """How far each level is below full power."""
         return [max(self.levels_dbm) - level for level in self.levels_dbm]
@@ -135,7 +140,7 @@ class Readings(_Private):
     delivered: np.ndarray
     own_gain: np.ndarray
     """Its own link's mean SNR for each milliwatt sent."""
-    announced: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+    announced: Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
     jammer_distances_m: np.ndarray | None = None
     """The paper grants its learner these: (jammers, 2, environments, pairs), from each end of a link."""
     slot: int = 0
@@ -153,4 +158,4 @@ class Readings(_Private):
 
     def mean_actions(self) -> tuple[np.ndarray, np.ndarray]:
         """The channels that its neighbours announced and each one's share, (environments, pairs, width)."""
-        return self.announced(self.actions)
+        return self.announced(self.actions, self.slot)

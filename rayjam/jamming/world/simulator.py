@@ -63,7 +63,7 @@ class Simulator:
             )
         self.scenario, self.seed, self.task, self.slot = scenario, seed, task, 0
         self.spec = RadioSpec.of(scenario)
-        rng, emitter_rng, sensor_rng, space_rng = np.random.default_rng(seed).spawn(4)
+        rng, emitter_rng, sensor_rng, space_rng, news_rng = np.random.default_rng(seed).spawn(5)
         self.fading_seed = int(rng.integers(2**63))
         self._motion, self._offsets = place_pairs(scenario, envs, rng, space_rng)
         self.ends = np.empty((2, 3, *shape), F32)
@@ -94,7 +94,7 @@ class Simulator:
             self.levels,
             self.delivered,
             np.broadcast_to(self.channel.own_gain, shape),  # a read-only view
-            Neighbourhood(scenario, self.tx, self.rx).mean_actions,
+            Neighbourhood(scenario, self.tx, self.rx, int(news_rng.integers(2**63))).mean_actions,
             self.channel.jammer_distances_m if locates_jammers else None,
         )
         self._place_jammers()
